@@ -1,0 +1,98 @@
+"""Passes over blocks of rows: the only way in which a model sees its data."""
+
+from __future__ import annotations
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Generic, TypeVar
+
+from ogive.data.progress import track
+from ogive.data.threads import parallel_map
+
+T = TypeVar("T")
+S = TypeVar("S")
+
+
+def add(left: Any, right: Any) -> Any:
+    """Merge two summaries by adding them; tuples, named or not, add field by field."""
+    if isinstance(left, tuple):
+        fields = map(add, left, right)
+        return getattr(left, "_make", tuple)(fields)
+    return left + right
+
+
+class Blocks(ABC, Generic[T]):
+    """A re-readable sequence of at least one block.
+
+    A step is a pure function of one block. It may run on any thread or machine, more than once,
+    so it keeps no state and returns a small summary. Summaries are merged in block order, which
+    makes the answer independent of who ran them.
+    """
+
+    @abstractmethod
+    def results(self, step: Callable[[T], S]) -> Iterator[S]:
+        """One pass: the result of `step` for each block, in order."""
+
+    @abstractmethod
+    def first(self, step: Callable[[T], S]) -> S:
+        """The result of `step` for the first block alone."""
+
+    def reduce(self, step: Callable[[T], S], merge: Callable[[S, S], S] = add) -> S:
+        """One pass: the results of `step`, merged."""
+        return functools.reduce(merge, self.results(step))
+
+    def map(self, transform: Callable[[T], S]) -> Blocks[S]:
+        """These blocks seen through `transform`, which runs again in every pass."""
+        return _Mapped(self, transform)
+
+    def keep(self, transform: Callable[[T], S], cost: Callable[[S], int], budget: int) -> Blocks[S]:
+        """Like `map`, but blocks in memory keep their results while `cost` bytes fit `budget`."""
+        return self.map(transform)
+
+
+class LocalBlocks(Blocks[T]):
+    """Blocks in memory, run on our threads."""
+
+    def __init__(self, items: Sequence[T]) -> None:
+        self.items = items
+
+    def results(self, step: Callable[[T], S]) -> Iterator[S]:
+        if len(self.items) == 1:
+            return iter((step(self.items[0]),))
+        return iter(track(parallel_map(step, self.items), "Blocks of rows", len(self.items)))
+
+    def first(self, step: Callable[[T], S]) -> S:
+        return step(self.items[0])
+
+    def keep(self, transform: Callable[[T], S], cost: Callable[[S], int], budget: int) -> Blocks[S]:
+        kept: dict[int, S] = {}
+        share = budget // len(self.items)
+
+        def fetch(position: int) -> S:
+            if position in kept:
+                return kept[position]
+            result = transform(self.items[position])
+            if cost(result) <= share:
+                kept[position] = result
+            return result
+
+        return LocalBlocks(range(len(self.items))).map(fetch)
+
+
+class _Mapped(Blocks[T]):
+    def __init__(self, blocks: Blocks[Any], transform: Callable[[Any], T]) -> None:
+        self._blocks, self._transform = blocks, transform
+
+    def _after_transform(self, step: Callable[[T], S]) -> Callable[[Any], S]:
+        transform = self._transform  # not `self`, which would drag the data to a cluster
+        return lambda block: step(transform(block))
+
+    def results(self, step: Callable[[T], S]) -> Iterator[S]:
+        return self._blocks.results(self._after_transform(step))
+
+    def first(self, step: Callable[[T], S]) -> S:
+        return self._blocks.first(self._after_transform(step))
+
+    def reduce(self, step: Callable[[T], S], merge: Callable[[S, S], S] = add) -> S:
+        return self._blocks.reduce(self._after_transform(step), merge)

@@ -1,0 +1,105 @@
+"""Columns as the rest of Ogive sees them, whichever library held them."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.signedinteger[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
+FactorKind: TypeAlias = Literal["text", "factor", "ordered", "logical"]
+
+LOGICAL_LEVELS = ("FALSE", "TRUE")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Factor:
+    """Integer codes into `levels`, with -1 for missing.
+
+    The levels of "text" are in no particular order and may differ from block to block.
+    """
+
+    codes: Integers
+    levels: tuple[str, ...]
+    kind: FactorKind
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Any) -> Factor:
+        return Factor(self.codes[rows], self.levels, self.kind)
+
+    def per_row(self, per_level: Sequence[Any] | NDArray[Any], missing: Any) -> NDArray[Any]:
+        """Spread one value a level over the rows."""
+        return np.append(per_level, missing).take(self.codes) if self.levels else np.full(self.codes.shape, missing)
+
+    def recode(self, levels: tuple[str, ...]) -> Factor:
+        """The same values under other levels; one that `levels` lacks becomes missing."""
+        if levels == self.levels:
+            return self
+        position = dict(zip(levels, range(len(levels)), strict=True))
+        table = np.array([*(position.get(level, -1) for level in self.levels), -1], np.int32)
+        return replace(self, codes=table.take(self.codes), levels=levels)
+
+    def used_levels(self) -> list[str]:
+        """The levels that occur, in the order of `levels`."""
+        seen = np.zeros(len(self.levels) + 1, bool)
+        seen[self.codes] = True
+        return [self.levels[code] for code in np.flatnonzero(seen[:-1]).tolist()]
+
+
+# Numbers, dates (days) and datetimes (seconds) are float64 with NaN for missing.
+Column: TypeAlias = Floats | Factor
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Block:
+    """Consecutive rows of some columns. `start` is the position of the first in the whole."""
+
+    columns: dict[str, Column]
+    start: int
+    size: int
+
+
+def logical(truth: Mask, missing: Mask | None = None) -> Factor:
+    """A logical column from a mask."""
+    codes = np.array(truth, np.int8)
+    if missing is not None:
+        codes = np.where(missing, np.int8(-1), codes)
+    return Factor(codes, LOGICAL_LEVELS, "logical")
+
+
+def is_missing(column: Column) -> Mask:
+    """Which rows have no value."""
+    return column.codes < 0 if isinstance(column, Factor) else np.isnan(column)
+
+
+_PUNCTUATION = "\t\n\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
+_RANK = {ord(mark): chr(rank + 1) for rank, mark in enumerate(_PUNCTUATION)}
+_BASE_LETTERS = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d"})
+
+
+def collation_key(text: str) -> tuple[str, str, str]:
+    """Sorts as English does under the Unicode collation algorithm, whatever the locale.
+
+    Letters decide first, then accents, then case (lower before upper). Punctuation comes before
+    digits, and digits before letters.
+    """
+    folded = letters = text.casefold()
+    if not text.isascii():
+        folded = unicodedata.normalize("NFKD", folded)
+        bare = (char for char in folded.translate(_BASE_LETTERS) if not unicodedata.combining(char))
+        # Other symbols, such as dashes and currency signs, also come before the digits.
+        letters = "".join(c if c.isascii() or c.isalnum() else f"~{c}" for c in bare)
+    return letters.translate(_RANK), folded.replace("\u0301", "\u02ff"), text.swapcase()
+
+
+def sort_levels(levels: Iterable[str]) -> tuple[str, ...]:
+    """Text levels in R's English order."""
+    return tuple(sorted(levels, key=collation_key))

@@ -1,0 +1,1 @@
+"""The models: each joins a design, a solver and its reports."""

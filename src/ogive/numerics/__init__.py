@@ -1,0 +1,1 @@
+"""Least squares, moments and order statistics, as passes over blocks."""

@@ -1,0 +1,1 @@
+"""The estimation methods, which know nothing of formulas or frames."""
