@@ -30,6 +30,8 @@ class Blocks(ABC, Generic[T]):
     makes the answer independent of who ran them.
     """
 
+    is_single = False  # True when there is known to be just one block
+
     @abstractmethod
     def results(self, step: Callable[[T], S]) -> Iterator[S]:
         """One pass: the result of `step` for each block, in order."""
@@ -55,10 +57,10 @@ class LocalBlocks(Blocks[T]):
     """Blocks in memory, run on our threads."""
 
     def __init__(self, items: Sequence[T]) -> None:
-        self.items = items
+        self.items, self.is_single = items, len(items) == 1
 
     def results(self, step: Callable[[T], S]) -> Iterator[S]:
-        if len(self.items) == 1:
+        if self.is_single:
             return iter((step(self.items[0]),))
         return iter(track(parallel_map(step, self.items), "Blocks of rows", len(self.items)))
 
@@ -82,7 +84,7 @@ class LocalBlocks(Blocks[T]):
 
 class _Mapped(Blocks[T]):
     def __init__(self, blocks: Blocks[Any], transform: Callable[[Any], T]) -> None:
-        self._blocks, self._transform = blocks, transform
+        self._blocks, self._transform, self.is_single = blocks, transform, blocks.is_single
 
     def _after_transform(self, step: Callable[[T], S]) -> Callable[[Any], S]:
         transform = self._transform  # not `self`, which would drag the data to a cluster
@@ -96,3 +98,6 @@ class _Mapped(Blocks[T]):
 
     def reduce(self, step: Callable[[T], S], merge: Callable[[S, S], S] = add) -> S:
         return self._blocks.reduce(self._after_transform(step), merge)
+
+    def keep(self, transform: Callable[[T], S], cost: Callable[[S], int], budget: int) -> Blocks[S]:
+        return self._blocks.keep(self._after_transform(transform), cost, budget)

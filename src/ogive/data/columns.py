@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -37,15 +37,15 @@ class Factor:
 
     def per_row(self, per_level: Sequence[Any] | NDArray[Any], missing: Any) -> NDArray[Any]:
         """Spread one value a level over the rows."""
-        return np.append(per_level, missing).take(self.codes) if self.levels else np.full(self.codes.shape, missing)
+        return np.array([*per_level, missing]).take(self.codes)
 
     def recode(self, levels: tuple[str, ...]) -> Factor:
         """The same values under other levels; one that `levels` lacks becomes missing."""
         if levels == self.levels:
             return self
         position = dict(zip(levels, range(len(levels)), strict=True))
-        table = np.array([*(position.get(level, -1) for level in self.levels), -1], np.int32)
-        return replace(self, codes=table.take(self.codes), levels=levels)
+        table = [*(position.get(level, -1) for level in self.levels), -1]
+        return Factor(small_codes(table, len(levels)).take(self.codes), levels, self.kind)
 
     def used_levels(self) -> list[str]:
         """The levels that occur, in the order of `levels`."""
@@ -65,6 +65,11 @@ class Block:
     columns: dict[str, Column]
     start: int
     size: int
+
+
+def small_codes(codes: Any, level_count: int) -> Integers:
+    """Codes in a narrow type, so that a factor costs little memory."""
+    return np.asarray(codes).astype(np.int16 if level_count < 2**15 else np.int32, copy=False)
 
 
 def logical(truth: Mask, missing: Mask | None = None) -> Factor:

@@ -1,0 +1,214 @@
+"""Turn a column of pandas, polars, Arrow, NumPy or plain Python into a Column."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from ogive.data.columns import Column, Factor, FactorKind, Floats, logical, small_codes, sort_levels
+from ogive.data.labels import level_label
+from ogive.errors import OgiveError
+
+# Gives a slice of the rows. Numbers are converted slice by slice, so no whole copy is ever made.
+Reader: TypeAlias = Callable[[slice], Column]
+
+_TICKS_A_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9}
+_MOST_LEVELS_WORTH_SORTING = 20_000
+_EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+
+
+def library_of(value: object) -> str:
+    """The package that a frame or column comes from, found without importing any."""
+    for kind in type(value).__mro__:
+        package = kind.__module__.partition(".")[0]
+        if package in ("polars", "pandas", "numpy", "pyarrow", "dask"):
+            return package
+    return "python"
+
+
+def to_column(values: Any, name: str = "x") -> Column:
+    """Any list, array or series as a whole Column."""
+    return reader(values, name)(slice(None))
+
+
+def reader(values: Any, name: str) -> Reader:
+    """A function from a slice of rows to their values."""
+    if isinstance(values, Factor):
+        return values.__getitem__
+    read = _READERS.get(library_of(values), _python_reader)
+    return read(values, name)
+
+
+def _unusable(name: str, held: object) -> OgiveError:
+    return OgiveError(
+        f"Column '{name}' holds {held}, which a model cannot use. "
+        "Give one number, text, date or true/false value a row."
+    )
+
+
+def _factor(codes: Any, labels: Sequence[Any], kind: FactorKind, *, sort: bool = False) -> Factor:
+    levels = tuple(label if type(label) is str else level_label(label) for label in labels)
+    factor = Factor(small_codes(codes, len(levels)), levels, kind)
+    # Sorted once here, the codes need no translation in each pass.
+    if sort and len(levels) <= _MOST_LEVELS_WORTH_SORTING:
+        return factor.recode(sort_levels(set(levels)))
+    return factor.recode(tuple(dict.fromkeys(levels)))
+
+
+def _numpy_reader(values: Any, name: str) -> Reader:
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1:
+        raise _unusable(name, f"an array of shape {values.shape}")
+    if isinstance(values, np.ma.MaskedArray):
+        return _python_reader(values.tolist(), name)
+    kind = values.dtype.kind
+    if kind in "fiu":
+        return lambda rows: values[rows].astype(np.float64, copy=False)
+    if kind == "b":
+        return logical(values).__getitem__
+    if kind in "Mm":
+        return _from_numpy_times(values).__getitem__
+    if kind == "U":
+        return _polars_reader(pl.Series(values), name)
+    return _python_reader(values.tolist(), name)
+
+
+def _from_numpy_times(values: Any) -> Floats:
+    in_days = np.datetime_data(values.dtype)[0] in ("Y", "M", "W", "D")
+    if values.dtype.kind == "M":
+        values = values - np.datetime64("1970-01-01")
+    return values / np.timedelta64(1, "D" if in_days else "s")
+
+
+def _polars_reader(series: pl.Series, name: str) -> Reader:
+    dtype = series.dtype
+    if dtype == pl.Float64 and series.n_chunks() == 1 and not series.has_nulls():
+        return series.to_numpy().__getitem__
+    if dtype.is_numeric() or dtype in (pl.Date, pl.Null):
+        return lambda rows: series[rows].cast(pl.Float64).to_numpy()
+    if isinstance(dtype, pl.Datetime | pl.Duration) or dtype == pl.Time:
+        ticks = _TICKS_A_SECOND[getattr(dtype, "time_unit", "ns")]
+        return lambda rows: series[rows].to_physical().to_numpy() / ticks
+    if dtype == pl.Boolean:
+        return logical(series.fill_null(False).to_numpy(), series.is_null().to_numpy()).__getitem__
+    if dtype in (pl.String, pl.Categorical, pl.Enum):
+        return _polars_factor(series).__getitem__
+    if dtype == pl.Object:
+        return _python_reader(series.to_list(), name)
+    raise _unusable(name, f"values of type {dtype}")
+
+
+def _polars_factor(series: pl.Series) -> Factor:
+    if isinstance(series.dtype, pl.Enum):
+        return _factor(_polars_codes(series), series.dtype.categories.to_list(), "factor")
+    kind: FactorKind = "text" if series.dtype == pl.String else "factor"
+    if kind == "text":
+        series = series.cast(pl.Categorical(pl.Categories.random()))
+    # A Categorical's codes are shared with other columns, so only those that occur are kept.
+    present = series.unique().drop_nulls()
+    raw = _polars_codes(present)
+    table = np.full(int(raw.max(initial=0)) + 2, -1)
+    distinct = _factor(np.arange(len(raw)), present.to_list(), kind, sort=True)
+    table[raw] = distinct.codes
+    codes = small_codes(table, len(distinct.levels)).take(_polars_codes(series))
+    return Factor(codes, distinct.levels, kind)
+
+
+def _polars_codes(series: pl.Series) -> Any:
+    codes = series.to_physical()
+    return (codes.cast(pl.Int32).fill_null(-1) if codes.has_nulls() else codes).to_numpy()
+
+
+def _pandas_reader(series: Any, name: str) -> Reader:
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return _numpy_reader(series.to_numpy(), name)
+    array = getattr(series, "array", series)
+    if dtype.name == "category":
+        kind: FactorKind = "ordered" if dtype.ordered else "factor"
+        return _factor(array.codes, dtype.categories.tolist(), kind).__getitem__
+    if hasattr(dtype, "pyarrow_dtype"):
+        return _arrow_reader(array.__arrow_array__(), name)
+    if dtype.kind in "fiu":
+        return lambda rows: array[rows].to_numpy(np.float64, na_value=np.nan)
+    if dtype.kind == "b":
+        return logical(array.to_numpy(bool, na_value=False), array.isna()).__getitem__
+    if dtype.kind == "M":
+        return _numpy_reader(array.tz_convert(None).to_numpy(), name)
+    try:
+        codes, distinct = array.factorize()
+    except TypeError:
+        raise _unusable(name, "lists or other containers") from None
+    return _from_distinct(codes, distinct.tolist(), name).__getitem__
+
+
+def _arrow_reader(array: Any, name: str) -> Reader:
+    if not hasattr(array.type, "index_type"):
+        return _polars_reader(pl.Series(array), name)
+    # polars would lose the order of a dictionary's values.
+    if hasattr(array, "unify_dictionaries"):
+        array = array.unify_dictionaries().combine_chunks()
+    codes = array.indices.cast("int32").fill_null(-1).to_numpy()
+    kind: FactorKind = "ordered" if array.type.ordered else "factor"
+    return _factor(codes, array.dictionary.to_pylist(), kind).__getitem__
+
+
+def _python_reader(values: Any, name: str) -> Reader:
+    if isinstance(values, str | dict) or not hasattr(values, "__iter__"):
+        raise _unusable(name, f"a single {type(values).__name__}")
+    values = list(values)
+    if set(map(type, values)) <= {float, int, np.float64, type(None)}:
+        return np.array(values, np.float64).__getitem__
+    code_of: dict[Any, int] = {}
+    try:
+        codes = [
+            -1 if _is_null(value) else code_of.setdefault(value, len(code_of)) for value in values
+        ]
+    except TypeError:
+        raise _unusable(name, "lists or other containers") from None
+    return _from_distinct(np.array(codes), list(code_of), name).__getitem__
+
+
+def _is_null(value: Any) -> bool:
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return True
+    return isinstance(value, float | Decimal | np.generic) and bool(value != value)
+
+
+def _from_distinct(codes: Any, distinct: list[Any], name: str) -> Column:
+    """A column of Python objects, given as codes into its distinct values."""
+    kinds = set(map(type, distinct))
+    if kinds and kinds <= {bool, np.bool_}:
+        return logical(np.append(distinct, False)[codes], codes < 0)
+    if any(issubclass(kind, complex | bytes | tuple) for kind in kinds):
+        raise _unusable(name, "complex numbers, bytes or tuples")
+    if all(issubclass(kind, Real | Decimal) for kind in kinds):
+        return np.array([*distinct, np.nan], np.float64)[codes]
+    if all(issubclass(kind, dt.date | dt.timedelta | np.datetime64) for kind in kinds):
+        return np.array([*map(_time_as_number, distinct), np.nan])[codes]
+    return _factor(codes, distinct, "text", sort=True)
+
+
+def _time_as_number(value: Any) -> float:
+    if isinstance(value, np.datetime64):
+        return float(_from_numpy_times(value))
+    if isinstance(value, dt.datetime):
+        value = (value if value.tzinfo else value.replace(tzinfo=dt.UTC)) - _EPOCH
+    if isinstance(value, dt.timedelta):
+        return value.total_seconds()
+    return (value - _EPOCH.date()).days
+
+
+_READERS: dict[str, Callable[[Any, str], Reader]] = {
+    "numpy": _numpy_reader,
+    "polars": _polars_reader,
+    "pandas": _pandas_reader,
+    "pyarrow": _arrow_reader,
+}

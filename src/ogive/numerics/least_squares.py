@@ -1,0 +1,228 @@
+"""Weighted least squares: the one place that solves such a problem and decides its rank.
+
+One pass gathers cross-products, and most problems end there. Cross-products square the condition
+number, so a column that is nearly a combination of earlier ones is replaced by what is left of it,
+and the pass is repeated; this is the iterated Cholesky QR method, applied only where needed.
+Small or very ill-conditioned problems are then refined with compensated residuals (Björck, 1987).
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ogive.data.blocks import Blocks
+from ogive.data.columns import Floats, Integers
+from ogive.errors import OgiveError
+from ogive.numerics.basis import Basis
+from ogive.numerics.cholesky import Whitener, whiten
+from ogive.numerics.compensated import accurate_gradient, accurate_sum
+from ogive.numerics.matrix import Matrix, Rows
+from ogive.numerics.products import Products, products
+
+# Cross-products are trusted while they lose no more than this factor of precision.
+MOST_GROWTH = 2e5
+# A column is aliased if what it adds is below this share of its spread about its mean...
+ALIASED_SHARE = 1e-8
+# ...or within the rounding of the columns that reproduce it, 15-digit text files included.
+ROUNDING = 1e-14
+SINGLE_ROUNDING = 1e-7
+
+
+class Counts(NamedTuple):
+    """What a pass learns about the rows themselves."""
+
+    rows: int  # with a weight above zero
+    missing: int
+    log_weights: float
+
+
+class Solution(NamedTuple):
+    """A solved problem. All but `coef` refer to the working columns of `basis`."""
+
+    coef: Floats  # NaN where aliased
+    basis: Basis
+    working: Floats
+    whitener: Whitener
+    effects: Floats  # the square of each is the sum of squares that its column explains in turn
+    rss: float
+    counts: Counts
+
+
+class _Sums(NamedTuple):
+    xx: Products
+    xy: Floats
+    yy: float
+    counts: Counts
+
+
+class _System(NamedTuple):
+    """The normal equations for the working columns and the response less `y_centre`."""
+
+    basis: Basis
+    xx: Floats
+    xy: Floats
+    yy: float
+    y_centre: float
+    counts: Counts
+
+    def keeping(self, places: Integers) -> _System:
+        basis = replace(self.basis, kept=self.basis.kept[places])
+        return self._replace(basis=basis, xx=self.xx[np.ix_(places, places)], xy=self.xy[places])
+
+
+def least_squares(rows: Blocks[Rows], *, refine: bool = True) -> Solution:
+    """Regress the response, less any offset, on the columns.
+
+    `refine=False` skips the last digits, for callers that go on to iterate.
+    """
+    shape, centre, y_centre = rows.first(_first_look)
+    first = _gather(rows, shape, Basis(shape.width, np.arange(shape.width), centre), y_centre)
+    system, whitener = _full_rank(rows, shape, first)
+    effects = whitener.matrix @ system.xy
+    working = effects @ whitener.matrix
+    rss = max(system.yy - float(effects @ effects), 0.0)
+    if y_centre:
+        working[0] += y_centre
+        effects[0] += y_centre / whitener.matrix[0, 0]
+    coef = system.basis.coef(working)
+    solution = Solution(coef, system.basis, working, whitener, effects, rss, system.counts)
+    return _refine(rows, solution, first, system) if refine and len(working) else solution
+
+
+def _first_look(rows: Rows) -> tuple[Matrix, Floats | None, float]:
+    """The shape of the blocks, and a value to subtract from each column that is far from zero."""
+    x, shape = rows.x, rows.x.take(slice(0, 0))
+    shape = replace(shape, dense=shape.dense.copy())  # a view would hold on to the block
+    head = slice(0, 64) if rows.w is None else np.flatnonzero(rows.w)[:64]
+    sample = np.vstack([x.dense[:, head], rows.net_y[head]])
+    if not x.intercept or not sample.size:
+        return shape, None, 0.0
+    # Subtracting a value within a factor of two is exact, and leaves a constant exactly zero.
+    origin = sample[:, 0]
+    far = np.abs(sample - origin[:, None]).max(axis=1) < 0.4 * np.abs(origin)
+    y_centre = float(origin[-1]) if far[-1] else 0.0
+    if not far[1:-1].any():
+        return shape, None, y_centre
+    stored = np.zeros(x.spans()[-1].stop)
+    stored[1 : len(x.dense)] = (origin * far)[1:-1]
+    return shape, stored[x.places], y_centre
+
+
+def count_rows(rows: Rows) -> Counts:
+    """The counts for one block."""
+    if rows.w is None:
+        return Counts(rows.x.size, rows.place.missing, 0.0)
+    positive = rows.w if rows.w.all() else rows.w[rows.w > 0]
+    return Counts(len(positive), rows.place.missing, float(np.log(positive).sum()))
+
+
+def _gather(blocks: Blocks[Rows], shape: Matrix, basis: Basis, y_centre: float) -> _System:
+    def step(rows: Rows) -> _Sums:
+        z, y = basis.apply(rows.x), rows.net_y - y_centre if y_centre else rows.net_y
+        with np.errstate(over="ignore", invalid="ignore"):
+            weighted = rows.weighted(y)
+            xx, xy, yy = products(z, rows.w), z.transposed_times(weighted), float(weighted @ y)
+        return _Sums(xx, xy, yy, count_rows(rows))
+
+    sums = blocks.reduce(step)
+    xx = sums.xx.assemble(basis.apply(shape))
+    if not math.isfinite(xx.trace() + sums.yy):
+        raise OgiveError("Some values are too large to square (beyond 1e150). Use larger units.")
+    return _System(basis, xx, sums.xy, sums.yy, y_centre, sums.counts)
+
+
+def _full_rank(rows: Blocks[Rows], shape: Matrix, first: _System) -> tuple[_System, Whitener]:
+    """Drop aliased columns and replace ill-conditioned ones, until the system is sound."""
+    if not first.xx.diagonal().all():
+        first = first.keeping(np.flatnonzero(first.xx.diagonal()))
+    system = first
+    while True:
+        whitener = whiten(system.xx)
+        if whitener.growth.max(initial=1) <= MOST_GROWTH:
+            return system, whitener
+        suspects = np.flatnonzero(whitener.growth > MOST_GROWTH)
+        combinations = whitener.matrix[suspects] / whitener.matrix[suspects, suspects][:, None]
+        basis = system.basis.replacing(suspects, combinations)
+        system = _gather(rows, shape, basis, first.y_centre)
+        aliased = _aliased(system, first, shape)
+        if len(aliased):
+            system = first = first.keeping(np.delete(np.arange(basis.rank), aliased))
+
+
+def _aliased(system: _System, first: _System, shape: Matrix) -> Integers:
+    """The places of the replaced columns of which next to nothing is left."""
+    basis, places = system.basis, system.basis.replaced
+    assert places is not None and basis.recipes is not None
+    size = spread = np.sqrt(first.xx.diagonal())
+    if shape.intercept:
+        spread = np.sqrt(np.maximum(size**2 - first.xx[0] ** 2 / first.xx[0, 0], 0))
+    if basis.centre is not None:
+        size = size + np.abs(basis.centre[basis.kept]) * size[0]
+    floor = np.maximum(ALIASED_SHARE * spread, ROUNDING * size)
+    single = np.minimum(SINGLE_ROUNDING * size, 1e-4 * spread)
+    floor = np.where(np.isin(basis.kept, shape.coarse), np.maximum(floor, single), floor)[places]
+    left, recipes = np.sqrt(system.xx.diagonal()[places]), np.abs(basis.recipes)
+    is_aliased = left <= np.maximum(floor, ROUNDING * (recipes @ size))
+    # A later column may seem aliased only by leaning on an earlier one that is about to go.
+    leaning = recipes[:, places[is_aliased]] @ left[is_aliased]
+    is_first = np.cumsum(is_aliased) == 1
+    return places[is_aliased & (is_first | ((left <= floor) & (leaning <= 100 * floor)))]
+
+
+def _refine(rows: Blocks[Rows], solution: Solution, first: _System, system: _System) -> Solution:
+    """Spend further passes where the size is small or much precision was lost."""
+    basis = solution.basis
+    values, loss = solution.counts.rows * basis.width, solution.whitener.growth.max()
+    if basis.replaced is not None:
+        loss = (first.xx.diagonal()[basis.kept] / system.xx.diagonal()).max() * loss
+    # The residual sum of squares came from a difference, which cancels in a very close fit.
+    if basis.replaced is not None or solution.rss * MOST_GROWTH < _explained(solution, system):
+        solution = _correct(rows, solution)
+    worthwhile = values <= 2000 or (values <= 100_000 and loss > 1e4) or loss > 1e12
+    if worthwhile and basis.width <= 100:
+        for _ in range(2 if loss > 1e12 else 1):
+            solution = _correct_accurately(rows, solution)
+    return solution
+
+
+def _explained(solution: Solution, system: _System) -> float:
+    """The size of the terms from which the residual sum of squares was taken."""
+    slopes = solution.working.copy()
+    slopes[0] -= system.y_centre
+    return system.yy + float((slopes * slopes) @ system.xx.diagonal())
+
+
+def _correct(blocks: Blocks[Rows], solution: Solution) -> Solution:
+    """Regress the residuals on the working columns, and add the result."""
+    basis, working = solution.basis, solution.working
+
+    def step(rows: Rows) -> tuple[Floats, float]:
+        z = basis.apply(rows.x)
+        residuals = rows.net_y - z.times(working)
+        weighted = rows.weighted(residuals)
+        return z.transposed_times(weighted), float(weighted @ residuals)
+
+    gradient, squares = blocks.reduce(step)
+    change = solution.whitener.solve(gradient)
+    rss, better = max(squares - float(change @ gradient), 0.0), working + change
+    return solution._replace(coef=basis.coef(better), working=better, rss=rss)
+
+
+def _correct_accurately(blocks: Blocks[Rows], solution: Solution) -> Solution:
+    """The same correction for the model's own coefficients, in twice the precision."""
+    basis = solution.basis
+    kept, coef = basis.kept, solution.coef[basis.kept]
+
+    def step(rows: Rows) -> tuple[Floats, Floats, float]:
+        return accurate_gradient(rows.x.to_array().T[kept], rows.net_y, rows.w, coef)
+
+    highs, lows, squares = zip(*blocks.results(step), strict=True)
+    total = highs[0] if len(highs) == 1 else accurate_sum(np.array(highs), np.array(lows))[0]
+    gradient = basis.working_totals(total)
+    change = solution.whitener.solve(gradient)
+    rss = max(sum(squares) - float(change @ gradient), 0.0)
+    return solution._replace(coef=basis.padded(coef + basis.kept_coef(change)), rss=rss)

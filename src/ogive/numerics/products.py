@@ -1,0 +1,110 @@
+"""Weighted cross-products of model matrices, with factors counted instead of multiplied."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ogive.data.columns import Floats
+from ogive.numerics.matrix import Cells, Matrix
+
+# From this many dense columns on, a sparse product beats counting column by column.
+_COLUMNS_FOR_SPARSE_PRODUCT = 12
+
+
+class Products(NamedTuple):
+    """X'WX in pieces, which `blocks.add` merges. It stays small when factors have many levels."""
+
+    dense: Floats
+    mixed: tuple[Floats, ...]  # each of the cells by the dense columns
+    pairs: tuple[Any, ...]  # each of the cells by those before it, and by itself (the diagonal)
+
+    def assemble(self, shape: Matrix) -> Floats:
+        """The square matrix, for the model columns of blocks shaped like `shape`."""
+        full = self.dense
+        if shape.cells:
+            dense, *spans = shape.spans()
+            full = np.zeros((spans[-1].stop,) * 2)
+            full[dense, dense] = self.dense
+            pairs = iter(self.pairs)
+            for i, (cells, span) in enumerate(zip(shape.cells, spans, strict=True)):
+                _mirror(full, span, dense, cells.condense(self.mixed[i]))
+                for other, other_span in zip(shape.cells[: i + 1], spans, strict=False):
+                    _mirror(full, span, other_span, _condense(next(pairs), cells, other))
+        return full if shape.order is None else full.take(shape.order, 0).take(shape.order, 1)
+
+
+def _mirror(full: Floats, rows: slice, columns: slice, block: Floats) -> None:
+    full[rows, columns] = block
+    if rows != columns:
+        full[columns, rows] = block.T
+
+
+def _condense(table: Any, left: Cells, right: Cells) -> Floats:
+    if not isinstance(table, np.ndarray):
+        table = table.toarray()
+    table = np.diag(table) if table.ndim == 1 else table
+    return right.condense(left.condense(table).T).T
+
+
+def products(x: Matrix, w: Floats | None = None) -> Products:
+    """X'WX for one block. Weights may be negative."""
+    if w is None:
+        weighted, dense = x.dense, x.dense @ x.dense.T
+    elif x.cells or w.min(initial=0) < 0:
+        weighted = x.dense * w
+        dense = weighted @ x.dense.T
+    else:
+        weighted = x.dense * np.sqrt(w)  # BLAS halves the work for a matrix times its transpose
+        dense = weighted @ weighted.T
+    if not x.cells:
+        return Products(dense, (), ())
+    mixed = tuple(cells_by_dense(cells, weighted) for cells in x.cells)
+    pairs = []
+    for i, cells in enumerate(x.cells):
+        pairs += [_cells_by_cells(cells, other, w) for other in x.cells[:i]]
+        is_known = x.intercept and cells.values is None
+        pairs.append(mixed[i][:, 0] if is_known else _cells_by_cells(cells, cells, w))
+    return Products(dense, mixed, tuple(pairs))
+
+
+def cross(left: Matrix, right: Matrix, w: Floats) -> Floats:
+    """left' W right for one block, as a whole array."""
+    weighted = left.dense * w
+    rows = [[weighted @ right.dense.T]]
+    rows[0] += [cells.condense(cells_by_dense(cells, weighted)).T for cells in right.cells]
+    for cells in left.cells:
+        row = [cells.condense(cells_by_dense(cells, right.dense * w))]
+        row += [_condense(_cells_by_cells(cells, other, w), cells, other) for other in right.cells]
+        rows.append(row)
+    full = np.block(rows) if left.cells or right.cells else rows[0][0]
+    return full[np.ix_(left.places, right.places)]
+
+
+def cells_by_dense(cells: Cells, dense: Floats) -> Floats:
+    """The total of each dense column in each cell: cells x columns."""
+    if len(dense) < _COLUMNS_FOR_SPARSE_PRODUCT:
+        return np.array([cells.totals(column) for column in dense]).reshape(-1, cells.size).T
+    from scipy.sparse import csc_array
+
+    size = len(cells.codes)
+    parts = (cells.scaled(np.ones(size)), cells.codes, np.arange(size + 1))
+    return csc_array(parts, shape=(cells.size, size)) @ dense.T
+
+
+def _cells_by_cells(left: Cells, right: Cells, w: Floats | None) -> Any:
+    """The two-way table: only its diagonal for the same codes, and sparse if it is huge."""
+    for values in (left.values, right.values):
+        if values is not None:
+            w = values if w is None else w * values
+    if left.codes is right.codes:
+        return np.bincount(left.codes, w, left.size).astype(float, copy=False)
+    shape = (left.size, right.size)
+    if left.size * right.size > 2**20:
+        from scipy.sparse import csr_array
+
+        entries = np.ones(len(left.codes)) if w is None else w
+        return csr_array((entries, (left.codes, right.codes)), shape=shape)
+    counts = np.bincount(left.codes * right.size + right.codes, w, left.size * right.size)
+    return counts.astype(float, copy=False).reshape(shape)
