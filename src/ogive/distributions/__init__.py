@@ -1,0 +1,1 @@
+"""Predictive distributions, and the families and links of generalised linear models."""
