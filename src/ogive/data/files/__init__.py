@@ -1,21 +1,52 @@
-"""Tables from files."""
+"""Tables from files: whole with `read`, or in batches with `scan`."""
 
 from __future__ import annotations
 
-import os
-from pathlib import Path
+from typing import Unpack
 
 import polars as pl
 
+from ogive.data.files.locate import Location
+from ogive.data.files.options import Options, ReadOptions
+from ogive.data.files.scans import FileScan, LazyScan, Scan, retrying
 from ogive.errors import OgiveError
 
+__all__ = ["ReadOptions", "Scan", "read", "retrying", "scan"]
 
-def read(path: str | os.PathLike[str]) -> pl.DataFrame:
-    """A plain CSV, TSV or Parquet file as a polars frame."""
-    if not Path(path).is_file():
-        raise OgiveError(f"There is no file '{path}'.")
-    content = Path(path).read_bytes()
-    if content.startswith(b"PAR1"):
-        return pl.read_parquet(content)
-    separator = "\t" if b"\t" in content.partition(b"\n")[0] else ","
-    return pl.read_csv(content, separator=separator, null_values="NA", infer_schema_length=None)
+
+def read(path: Location, **options: Unpack[ReadOptions]) -> pl.DataFrame:
+    """A local file, folder or glob, an open file or "-" (standard input) as a polars frame.
+
+    Reads delimited and space-aligned text, Excel, Parquet, Arrow, JSON Lines, Stata, SPSS, SAS
+    and RDS. Options are needed only where a message asks for one:
+
+    sep, quote, encoding: the separator (" " for any spaces), quote character and text encoding.
+    skip, footer: the number of lines to leave out above and below the table.
+    header, units: whether the first row holds column names, and the next one units.
+    names: names for all columns. row_names: keeps R's row names, as a column of this name.
+    decimal: "." or ",". day_first: whether 03/04/2020 is in April.
+    na: the spellings of a missing value. types: "text", "number" or "date" for some columns.
+    sheet: the name of a worksheet, or its number from 1.
+
+    >>> import io
+    >>> read(io.StringIO("Survey of 2024\\n\\nage;height\\n7;1,25\\n9;NA\\n")).rows()
+    [(7, 1.25), (9, None)]
+    """
+    table = FileScan(path, Options.of(options), whole=True)
+    frame = table.collect()
+    table.check_columns(table.names)
+    return frame
+
+
+def scan(source: Location | pl.LazyFrame, **options: Unpack[ReadOptions]) -> Scan:
+    """Like `read`, for inputs of any length: the rows are read in batches, when they are needed.
+
+    >>> import io
+    >>> sum(batch["y"].sum() for batch in scan(io.StringIO("x,y\\n1,2\\n3,4\\n")).batches(["y"]))
+    6
+    """
+    if not isinstance(source, pl.LazyFrame):
+        return FileScan(source, Options.of(options))
+    if options:
+        raise OgiveError("A LazyFrame takes no options. Give them to polars, where it is made.")
+    return LazyScan(source)

@@ -1,0 +1,204 @@
+"""A text file in chunks of whole rows, and the columns of one chunk.
+
+polars parses a chunk in which every row is regular. It would pad a short row or merge rows at a
+stray quote without a word, so any other chunk is split row by row instead.
+"""
+
+from __future__ import annotations
+
+import codecs
+import io
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ogive.data.files.layout import Layout, ragged
+from ogive.data.files.locate import File
+from ogive.errors import OgiveError
+
+CHUNK_BYTES = 2**22
+_MOST_LINES_IN_A_FIELD = 1000
+_NEWLINE, _RETURN = b"\n\r"
+_TOTAL = r"(?i)(grand )?(totals?|sum|average|mean):?"
+
+
+class Chunk(NamedTuple):
+    """UTF-8 text that ends with a line end."""
+
+    data: bytes
+    first_line: int
+    lines: int
+    file: File
+    layout: Layout
+
+
+def chunks(file: File, layout: Layout, footer: int | None) -> Iterator[Chunk]:
+    """The data of a file; at least one chunk."""
+    line = layout.first_line
+    with file.open() as stream:
+        pieces = _pieces(stream, layout)
+        data = next(pieces, b"")
+        for following in pieces:
+            if len(following) < CHUNK_BYTES // 2:  # keeps a footer in one piece
+                data += following
+                continue
+            chunk = Chunk(data, line, _count(data, _NEWLINE), file, layout)
+            yield chunk
+            data, line = following, line + chunk.lines
+        data = data.rstrip(b"\r\n")
+        if footer:
+            data = b"".join(data.rstrip().splitlines(keepends=True)[:-footer]).rstrip(b"\r\n")
+        data += b"\n" if data else b""
+        chunk = Chunk(data, line, _count(data, _NEWLINE), file, layout)
+        if footer is None:
+            _refuse_totals(chunk)
+        yield chunk
+
+
+def _pieces(stream: IO[bytes], layout: Layout) -> Iterator[bytes]:
+    start = stream.read(2**16)
+    stream.seek(0)
+    is_utf8 = codecs.lookup(layout.encoding).name.startswith("utf-8")
+    is_ready = is_utf8 and start.count(b"\r") <= start.count(b"\r\n") + start.endswith(b"\r")
+    source: IO[Any] = stream if is_ready else io.TextIOWrapper(stream, layout.encoding)
+    for _ in range(layout.first_line - 1):
+        source.readline()
+    quote = (layout.dialect.quote or "").encode()
+
+    def encoded(text: Any) -> bytes:
+        return text if is_ready else text.encode()
+
+    while data := encoded(source.read(CHUNK_BYTES) + source.readline()):
+        # An odd number of quotes means a line break inside a field or, if it lasts, a stray quote.
+        if quote and quote in data and _count(data, quote[0]) % 2:
+            rest = []
+            for _ in range(_MOST_LINES_IN_A_FIELD):
+                rest.append(encoded(source.readline()))
+                if rest[-1].count(quote) % 2:
+                    break
+            data += b"".join(rest)
+        yield data.removeprefix(codecs.BOM_UTF8)
+
+
+def _count(data: bytes, byte: int) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == byte))
+
+
+def _refuse_totals(chunk: Chunk) -> None:
+    filler = rf"[\s\"{re.escape(chunk.layout.dialect.separator)}]"
+    tail = chunk.data[-(2**16) :].decode(errors="replace").splitlines()
+    rows = [(back, row) for back, row in enumerate(reversed(tail[-20:])) if re.sub(filler, "", row)]
+    if not rows:
+        return
+    back, row = rows[0]
+    label = re.split(filler + "(?!(?i:total))", re.sub(f"^{filler}+", "", row))[0]
+    if re.fullmatch(_TOTAL, label) and sum(label in other for other in tail) == 1:
+        raise OgiveError(
+            f"Line {chunk.first_line + chunk.lines - 1 - back:,} of '{chunk.file.name}' starts "
+            f"with '{label}', so it may sum up the rows above. Give footer={back + 1} to leave it "
+            "out, or footer=0 to keep it."
+        )
+
+
+def parse(chunk: Chunk, dtypes: Mapping[str, Any], missing: Sequence[str]) -> pl.DataFrame:
+    """The named columns, each of its dtype if polars can read it so, and otherwise text."""
+    with chunk.file.explained():
+        frame = _parse_regular(chunk, dtypes, missing)
+        if frame is None:
+            frame = _parse_by_row(chunk, list(dtypes))
+    layout = chunk.layout
+    for at in layout.blank:
+        if (frame[str(at)].str.strip_chars() != "").any():
+            raise OgiveError(
+                f"Column {at + 1} of '{chunk.file.name}' has values but no name. "
+                f"Name it in the file, or give {layout.width} names with names=."
+            )
+    return pl.DataFrame({name: frame[str(layout.columns[name])] for name in dtypes})
+
+
+def _parse_regular(
+    chunk: Chunk, dtypes: Mapping[str, Any], missing: Sequence[str]
+) -> pl.DataFrame | None:
+    data, layout = chunk.data, chunk.layout
+    separator, last = layout.dialect.separator, layout.width - 1
+    if not data or (separator == " " and _is_padded(data)):
+        return None
+    wanted = dict.fromkeys((*layout.blank, last), pl.String)
+    wanted |= {layout.columns[name]: dtype for name, dtype in dtypes.items()}
+    frame = None
+    for types in (wanted, {}):
+        with suppress(pl.exceptions.PolarsError):
+            frame = pl.read_csv(
+                data,
+                has_header=False,
+                separator=separator,
+                quote_char=layout.dialect.quote,
+                schema={str(at): types.get(at, pl.String) for at in range(layout.width)},
+                columns=None if len(wanted) == layout.width else sorted(wanted),
+                null_values=list(missing) or None,
+            )
+            break
+    return frame if frame is not None and _is_regular(chunk, frame) else None
+
+
+def _is_padded(data: bytes) -> bool:
+    return data.startswith(b" ") or any(
+        gap in data for gap in (b"  ", b"\t", b"\n ", b" \n", b" \r")
+    )
+
+
+def _is_regular(chunk: Chunk, frame: pl.DataFrame) -> bool:
+    """Whether every row has all its fields, and none is blank."""
+    data, layout = chunk.data, chunk.layout
+    separator, quote = layout.dialect.separator, layout.dialect.quote or ""
+    if quote and f" {quote}".encode() in data[:4096] and separator != " ":
+        return False  # a quote after a space opens a field, which polars does not know
+    if all(map(_has_blanks, frame)):
+        filler = re.escape(separator + quote).encode()
+        if re.search(rb"\n[ \t\r%b]*\n" % filler, b"\n" + data):
+            return False
+    # With a last field in every row none is short, so the total shows that none is long.
+    is_full = frame.height == chunk.lines and not frame[str(layout.width - 1)].has_nulls()
+    if is_full and _count(data, ord(separator)) == frame.height * (layout.width - 1):
+        return True
+    text = np.frombuffer(data, np.uint8)
+    is_mark = (text == ord(separator)) | (text == _NEWLINE)
+    if quote and quote.encode() in data:
+        is_quote = text == ord(quote)
+        before = text[np.flatnonzero(is_quote)[::2] - 1]
+        if not np.isin(before, (ord(separator), _NEWLINE, ord(quote))).all():
+            return False
+        is_mark &= ~np.logical_xor.accumulate(is_quote)
+    marks = np.flatnonzero(is_mark)
+    ends = text[marks[layout.width - 1 :: layout.width]]
+    return len(marks) == frame.height * layout.width and bool((ends == _NEWLINE).all())
+
+
+def _has_blanks(column: pl.Series) -> bool:
+    return column.has_nulls() or (column.dtype == pl.String and str(column.min()) < "!")
+
+
+def _parse_by_row(chunk: Chunk, names: Sequence[str]) -> pl.DataFrame:
+    layout, rows = chunk.layout, []
+    lines = io.StringIO(chunk.data.decode(), newline=None)
+    for record in layout.dialect.records(lines, chunk.first_line, chunk.file.name):
+        if len(record.fields) != layout.width:
+            _check_only_blanks_differ(chunk, record)
+            record.fields.extend([""] * len(layout.blank))
+        rows.append(record.fields)
+    positions = [*layout.blank, *(layout.columns[name] for name in names), layout.width - 1]
+    columns = {str(at): [row[at] for row in rows] for at in positions}
+    return pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
+
+
+def _check_only_blanks_differ(chunk: Chunk, record: Any) -> None:
+    layout = chunk.layout
+    absent = range(len(record.fields), layout.width)
+    if not absent or any(at not in layout.blank for at in absent):
+        remaining = chunk.first_line + chunk.lines - record.line
+        option = f"footer={remaining}" if remaining < 20 else "footer="
+        raise ragged(record, layout.width, chunk.file.name, option)

@@ -1,0 +1,105 @@
+"""Formats that are read whole, each by its own library."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from importlib import import_module
+from typing import IO, Any
+
+import polars as pl
+
+from ogive.data.files.locate import File
+from ogive.data.files.parts import Batch, common_schema
+from ogive.errors import OgiveError
+
+
+class LoadedParts:
+    """One or more files with the same columns, in memory."""
+
+    def __init__(self, files: Sequence[File], format_name: str) -> None:
+        self._parts = []
+        for file in files:
+            with file.open() as stream:
+                self._parts.append(Batch(file, _LOADERS[format_name](stream)))
+        self.schema = common_schema([(file, frame.schema) for file, frame in self._parts])
+        self.names = list(self.schema)
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        """A batch for each file."""
+        for file, frame in self._parts:
+            frame = frame if frame.schema == self.schema else frame.cast(self.schema)
+            yield Batch(file, frame if frame.columns == names else frame[list(names)])
+
+    def check(self, names: Sequence[str]) -> None:
+        """Stored types leave no doubt."""
+
+
+def _optional(module: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise OgiveError(
+            f"Reading this format needs {module}. Install it with: pip install 'ogive[formats]'"
+        ) from None
+
+
+def _json(stream: IO[bytes], read: Callable[..., pl.DataFrame]) -> pl.DataFrame:
+    return read(io.BytesIO(stream.read().removeprefix(codecs.BOM_UTF8)), infer_schema_length=None)
+
+
+def _labelled(stream: IO[bytes], reader: str) -> pl.DataFrame:
+    """Stata, SPSS or SAS. A column whose values all have labels becomes a factor."""
+    frame, meta = getattr(_optional("pyreadstat"), reader)(stream, output_format="polars")
+    for name, labels in meta.variable_value_labels.items():
+        used = sorted(frame[name].drop_nulls().unique())
+        if used and all(value in labels for value in used):
+            named = {value: labels[value] for value in used}
+            levels = pl.Enum(list(dict.fromkeys(named.values())))
+            frame = frame.with_columns(frame[name].replace_strict(named).cast(levels))
+    return frame
+
+
+def _rds(stream: IO[bytes]) -> pl.DataFrame:
+    rdata = _optional("rdata")
+    times = {
+        "Date": lambda days, _: _r_times(days, 86_400).cast(pl.Date).to_numpy(),
+        "POSIXct": lambda seconds, _: _r_times(seconds, 1).to_numpy(),
+    }
+    with warnings.catch_warnings():  # of classes, such as a tibble's, that add nothing
+        warnings.simplefilter("ignore", UserWarning)
+        parsed = rdata.parser.parse_data(stream.read(), extension=".rds")
+        table = rdata.conversion.convert(parsed, {**rdata.conversion.DEFAULT_CLASS_MAP, **times})
+    if not hasattr(table, "columns"):
+        raise OgiveError("The RDS file holds no data frame. Save one with saveRDS().")
+    return pl.DataFrame([_from_pandas(str(name), column) for name, column in table.items()])
+
+
+def _r_times(values: Any, seconds_each: int) -> pl.Series:
+    seconds = pl.Series(values.tolist(), dtype=pl.Float64).fill_nan(None) * seconds_each
+    return (seconds * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
+
+
+def _from_pandas(name: str, column: Any) -> pl.Series:
+    series = pl.from_pandas(column).alias(name)
+    if column.dtype.name == "category":
+        return series.cast(pl.String).cast(pl.Enum(list(map(str, column.dtype.categories))))
+    if series.dtype == pl.Datetime and series.dtype != pl.Datetime("us"):
+        return series.cast(pl.Date)  # pandas has no type for days, and gave them a coarse unit
+    return series
+
+
+_LOADERS: dict[str, Callable[[IO[bytes]], pl.DataFrame]] = {
+    "parquet": pl.read_parquet,
+    "arrow": lambda stream: pl.read_ipc(stream.read()),
+    "arrow stream": lambda stream: pl.read_ipc_stream(stream.read()),
+    "json": partial(_json, read=pl.read_json),
+    "json lines": partial(_json, read=pl.read_ndjson),
+    "stata": partial(_labelled, reader="read_dta"),
+    "spss": partial(_labelled, reader="read_sav"),
+    "sas": partial(_labelled, reader="read_sas7bdat"),
+    "rds": _rds,
+}

@@ -1,0 +1,265 @@
+"""Where the table is in a text file: titles, header, row names and the first row of data."""
+
+from __future__ import annotations
+
+import io
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice, zip_longest
+
+from ogive.data.files import readings
+from ogive.data.files.locate import File
+from ogive.data.files.options import Options
+from ogive.data.files.readings import is_number
+from ogive.data.files.records import (
+    SEPARATORS,
+    Dialect,
+    Record,
+    evident_separator,
+    sniffed_separator,
+    usual_width,
+)
+from ogive.errors import OgiveError, listing
+
+SAMPLE_LINES = 200
+_ENCODING_BYTES = 2**20
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "ascii"]
+_ONE_COLUMN = "\t"
+_NO_VALUE = frozenset(("", *readings.MISSING, *readings.MISSING_AMONG_NUMBERS))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """All that is needed to cut a file into columns of text."""
+
+    encoding: str
+    dialect: Dialect
+    first_line: int  # of the data, counted from 1
+    width: int
+    columns: dict[str, int]  # the position of each among the fields
+    blank: tuple[int, ...]  # fields with neither a name nor, so far, a value
+    sample: dict[str, list[str]]  # the first values of each column, without the empty ones
+
+
+def find_layout(file: File, options: Options) -> Layout:
+    """The layout that the first lines show."""
+    encoding = options.encoding or _encoding(file)
+    skip, footer, separator = options.skip or 0, options.footer or 0, options.sep
+    with file.open() as stream:
+        text = io.TextIOWrapper(stream, encoding)
+        lines = [line.lstrip("\ufeff") for line in islice(text, skip, skip + SAMPLE_LINES + footer)]
+    while footer and lines and not lines[-1].strip():
+        lines.pop()
+    del lines[max(len(lines) - footer, 0) :]
+    if lines and (told := re.fullmatch(r'"?sep=([ -~\t])"?\s*', lines[0])):  # written for Excel
+        lines, skip, separator = lines[1:], skip + 1, separator or told[1]
+    if not any(line.strip(SEPARATORS + ' "\n') for line in lines):
+        raise OgiveError(f"'{file.name}' is empty. Give a file that holds a table.")
+    dialect = Dialect(separator or _separator(lines, options.quote), options.quote)
+    records = dialect.sample(lines, skip + 1, file.name)
+    header, rows = _Head(records, options, file.name).split()
+    first_line = rows[0].line if rows else skip + len(lines) + 1
+    width = usual_width(rows or records)
+    rows = [row for row in rows if len(row.fields) == width]
+    values = [[row.fields[at] for row in rows if row.fields[at]] for at in range(width)]
+    names = _column_names(header, values, len(rows), options, file.name)
+    columns = {name: at for at, name in enumerate(names) if name}
+    blank = tuple(at for at, name in enumerate(names) if name == "")
+    sample = {name: values[at] for name, at in columns.items()}
+    return Layout(encoding, dialect, first_line, width, columns, blank, sample)
+
+
+def _encoding(file: File) -> str:
+    import chardet
+
+    with file.open() as stream:
+        start = stream.read(_ENCODING_BYTES)
+    found = chardet.detect(start, max_bytes=_ENCODING_BYTES, include_encodings=_ENCODINGS)
+    if found["encoding"] is None:
+        raise OgiveError(
+            f"'{file.name}' is neither plain text nor a known table format. Save it as CSV, Excel "
+            "or Parquet or, if it is text, name its encoding, as in encoding='utf-8'."
+        )
+    return found["encoding"].replace("ascii", "utf-8")
+
+
+def _separator(lines: Sequence[str], quote: str | None) -> str:
+    found = evident_separator(lines, quote)
+    if found is None and all(is_number(line.strip(' "\n')) for line in lines[1:] if line.strip()):
+        return _ONE_COLUMN
+    found = found or sniffed_separator(lines, quote) or _ONE_COLUMN
+    if found not in ", ":
+        return found
+    if found == " ":
+        return found if any(re.search('[0-9"]', line) for line in lines) else _ONE_COLUMN
+    # Thousands or decimal commas pass for separators, but leave the header in one piece.
+    if not re.search(r"[0-9] +[0-9]", lines[-1] + lines[len(lines) // 2]):
+        return found
+    split, aligned = (Dialect(mark, None).sample(lines, 1, "") for mark in ", ")
+    return " " if _has_words_across(aligned) and not _has_words_across(split) else found
+
+
+def _has_words_across(records: Sequence[Record]) -> bool:
+    width = usual_width(records)
+    return any(
+        len(fields) == width and not any(re.match("[0-9]", field) for field in fields)
+        for _, fields in records
+    )
+
+
+class _Head:
+    """Tells titles, the header and data apart."""
+
+    def __init__(self, records: list[Record], options: Options, file: str) -> None:
+        self.records, self.options, self.file = records, options, file
+        self.width = usual_width(records) if records else 0
+        full = [fields for _, fields in records if len(fields) == self.width]
+        self.used = sum(map(any, zip(*full, strict=True)))
+        below = full[max(len(full) - 9, min(len(full) - 1, 1)) :]
+        self.numeric = [at for at, cells in enumerate(zip(*below, strict=True)) if _numeric(cells)]
+
+    def split(self) -> tuple[Record | None, list[Record]]:
+        """The header, if there is one, and the rows of data."""
+        records, options = self.records, self.options
+        start = 0
+        while options.skip is None and start < len(records) - 1 and self._is_title(start):
+            start += 1
+        first, *rows = records[start:]
+        if options.header is False or not (options.header or self._is_header(first, rows)):
+            self._check_titles(records[:start], first)
+            return None, [first, *rows]
+        if rows and not options.units and options.header is None and self._is_words(rows[0]):
+            raise OgiveError(
+                f"Lines {first.line} and {rows[0].line} of '{self.file}' both have text above "
+                f"columns of numbers. Give skip={rows[0].line - 1} if the second holds the column "
+                "names, units=True if it holds units, or header=True if it is data."
+            )
+        return first, rows[1:] if options.units else rows
+
+    def _is_title(self, position: int) -> bool:
+        (line, fields), following = self.records[position : position + 2]
+        filled = list(filter(None, fields))
+        if all(map(is_number, filled)):
+            return False
+        if len(fields) == self.width + 1 and not fields[-1]:
+            return False
+        set_apart = filled[0].startswith("#") or following.line > line + 1
+        if self._is_words(following) and (set_apart or len(fields) != self.width):
+            return True
+        if len(fields) == self.width - 1:  # unless it is the header above R's row names
+            return (
+                set_apart
+                or len(following.fields) != self.width
+                or (self.width == 2 and not self.numeric)
+            )
+        if len(fields) != self.width:
+            return len(fields) < self.width or not self._is_data(following)
+        return (
+            len(filled) <= self.used / 2
+            and bool(fields[0] or self.used > 2)
+            and not self._is_data(following)
+        )
+
+    def _cells(self, record: Record) -> list[str]:
+        """The values in the columns of numbers."""
+        cells = (record.fields[at] for at in self.numeric if len(record.fields) == self.width)
+        return [cell for cell in cells if cell not in _NO_VALUE]
+
+    def _is_words(self, record: Record) -> bool:
+        cells = self._cells(record)
+        return len(cells) > len(self.numeric) / 2 and not any(map(is_number, cells))
+
+    def _is_data(self, record: Record) -> bool:
+        cells = self._cells(record)
+        return bool(cells) and all(map(is_number, cells))
+
+    def _is_header(self, first: Record, rows: Sequence[Record]) -> bool:
+        if not self.numeric and self.options.names and first.fields != list(self.options.names):
+            raise self._either(first)
+        if not self._is_data(first):
+            return not self.numeric or bool(self._cells(first)) or len(first.fields) != self.width
+        if rows and _are_years(self._cells(first)) and not _are_years(self._cells(rows[0])):
+            return True
+        counted = [field for field in first.fields if field]
+        if len(counted) > 2 and counted == [str(at) for at in range(len(counted))]:
+            raise self._either(first)
+        return False
+
+    def _either(self, first: Record) -> OgiveError:
+        return OgiveError(
+            f"Line {first.line} of '{self.file}' could be column names or data: "
+            f"{listing(first.fields, 4)}. Give header=True or header=False."
+        )
+
+    def _check_titles(self, titles: Sequence[Record], first: Record) -> None:
+        """Above data without a header, what looks like a title may be a damaged header or row."""
+        doubtful = [title for title in titles if not title.fields[0].startswith("#")]
+        if doubtful:
+            raise ragged(doubtful[-1], self.width, self.file, f"skip={first.line - 1}")
+
+
+def ragged(record: Record, width: int, file: str, option: str) -> OgiveError:
+    """The error for a row with too few or too many fields."""
+    count = len(record.fields)
+    return OgiveError(
+        f"Line {record.line:,} of '{file}' has {count} field{'s' * (count != 1)} where the table "
+        f"has {width}: {listing([field[:30] for field in record.fields], 4)}. Correct it, give "
+        f"sep= if the separator is wrong, or {option} if the line is not part of the table."
+    )
+
+
+def _numeric(cells: Sequence[str]) -> bool:
+    values = [cell for cell in cells if cell not in _NO_VALUE]
+    return sum(map(is_number, values)) > len(values) / 2
+
+
+def _are_years(cells: Sequence[str]) -> bool:
+    in_order = len(cells) > 1 and list(cells) == sorted(set(cells))
+    return in_order and all(re.fullmatch("(1[89]|2[01])[0-9][0-9]", cell) for cell in cells)
+
+
+def _column_names(
+    header: Record | None, values: list[list[str]], rows: int, options: Options, file: str
+) -> list[str | None]:
+    """A name for each field: "" for a blank column and None for row names that are left out."""
+    width = len(values)
+    given = [unicodedata.normalize("NFC", field) for field in header.fields] if header else []
+    labels = values[0]
+    are_labels = width > 1 and len(set(labels)) == rows
+    are_labels &= not any(is_number(label) and re.search("[.,]", label) for label in labels[:9])
+    if header and len(given) == width - 1 and values[-1] and are_labels:
+        given = ["", *given]
+    if header and (any(given[width:]) or any(values[len(given) :])):
+        raise ragged(header, width, file, f"skip={header.line} and names=")
+    names: list[str | None] = [
+        name or (f"V{at + 1}" if column else "")
+        for at, (name, column) in enumerate(zip_longest(given[:width], values))
+    ]
+    positions = [at for at, name in enumerate(names) if name]
+    if header and not given[0] and are_labels and labels:
+        names[0] = options.row_names
+        positions.remove(0)
+    if options.names is not None:
+        if len(options.names) == width:
+            positions = list(range(width))
+        if len(options.names) != len(positions):
+            raise OgiveError(
+                f"names= has {len(options.names)} names, but '{file}' has {len(positions)} "
+                "columns. Give one name a column."
+            )
+        for at, name in zip(positions, options.names, strict=True):
+            names[at] = name
+    _check_distinct(names, file)
+    return names
+
+
+def _check_distinct(names: Sequence[str | None], file: str) -> None:
+    seen: dict[str, int] = {}
+    for at, name in enumerate(names, 1):
+        if name and seen.setdefault(name, at) != at:
+            raise OgiveError(
+                f"Columns {seen[name]} and {at} of '{file}' are both named '{name}'. "
+                "Rename one, or give all columns their names with names=."
+            )

@@ -1,0 +1,177 @@
+"""From what a caller names to local files, their formats and their bytes."""
+
+from __future__ import annotations
+
+import glob
+import io
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+from urllib.parse import unquote
+
+import polars as pl
+
+from ogive.errors import OgiveError, did_you_mean
+
+Location: TypeAlias = str | os.PathLike[str] | IO[bytes] | IO[str]
+
+_COMPRESSIONS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh\d(1AY&SY|\x17rE8P)", "lzma": rb"\xfd7zXZ"}
+_SIGNATURES = {
+    "parquet": rb"PAR1[\x00-\x1f]",
+    "arrow": rb"ARROW1\x00",
+    "arrow stream": rb"\xff\xff\xff\xff",
+    "excel": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "spss": rb"\$FL[23]",
+    "rds": rb"X\n\x00\x00",
+    "json lines": rb'(\xef\xbb\xbf)?\s*\{\s*"',
+    "json": rb"(\xef\xbb\xbf)?\s*\[\s*\{",
+}
+_BY_SUFFIX = {".dta": "stata", ".sas7bdat": "sas", ".parquet": "parquet", ".xlsx": "excel"}
+_IN_FOLDERS = {".parquet", ".pq", ".csv", ".tsv", ".arrow", ".feather", ".jsonl", ".ndjson"}
+
+
+@dataclass(frozen=True)
+class File:
+    """A file on disk or, if it can be read only once, its content."""
+
+    name: str
+    content: Path | bytes = field(repr=False)
+    partition: dict[str, str | None] = field(default_factory=dict)
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """The bytes, decompressed. Whatever goes wrong in reading them becomes an OgiveError."""
+        source = self.content
+        with (
+            self.explained(),
+            io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as raw,
+        ):
+            module = _matching(_COMPRESSIONS, raw)
+            with import_module(module).open(raw) if module else raw as stream:
+                yield stream
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Name this file in the errors of libraries, which have no common base class."""
+        try:
+            yield
+        except (OgiveError, MemoryError, Warning):
+            raise
+        except UnicodeError as error:
+            raise OgiveError(
+                f"'{self.name}' is not {getattr(error, 'encoding', 'such')} text throughout. Save "
+                "it as UTF-8, or name its encoding, as in encoding='cp1252'."
+            ) from None
+        except (Exception, pl.exceptions.PanicException) as error:
+            cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+            raise OgiveError(
+                f"'{self.name}' cannot be read: {cause.rstrip('.')}. "
+                "Check that it is a complete table and that you may read it."
+            ) from error
+
+    def format(self) -> str:
+        """The format, by the first bytes or else the name; "text" if neither tells."""
+        with self.open() as stream:
+            suffix = Path(self.name).suffix.lower()
+            return _matching(_SIGNATURES, stream) or _BY_SUFFIX.get(suffix, "text")
+
+    def is_compressed(self) -> bool:
+        with self.open() as stream:
+            return not isinstance(stream, io.BufferedReader | io.BytesIO)
+
+    def size(self) -> int:
+        return len(self.content) if isinstance(self.content, bytes) else self.content.stat().st_size
+
+    def stamp(self) -> tuple[Any, ...]:
+        """Something that differs once the file has been changed, replaced or removed."""
+        if isinstance(self.content, bytes):
+            return ()
+        try:
+            status = self.content.stat()
+        except OSError:
+            return (self.content,)
+        return self.content, status.st_size, status.st_mtime_ns, status.st_ino
+
+
+def _matching(patterns: dict[str, bytes], stream: IO[bytes]) -> str | None:
+    start = stream.read(64)
+    stream.seek(0)
+    return next((name for name, pattern in patterns.items() if re.match(pattern, start)), None)
+
+
+def locate(where: Location) -> list[File]:
+    """The files that a path, folder, glob, open file or "-" stands for."""
+    if isinstance(where, str) and where == "-":
+        return [_drained("standard input", getattr(sys.stdin, "buffer", sys.stdin))]
+    if hasattr(where, "read"):
+        return [_drained(str(getattr(where, "name", "the open file")), where)]
+    if not isinstance(where, str | os.PathLike) or not os.fspath(where):
+        raise OgiveError(f"{where!r:.60} is not a path. Give a file, a folder or a glob.")
+    name = os.path.expanduser(where)
+    if os.path.isfile(name):
+        return [File(name, Path(name).absolute())]
+    if os.path.exists(name) and not os.path.isdir(name):  # a pipe
+        with File(name, b"").explained():
+            return [File(name, Path(name).read_bytes())]
+    paths = matches(name)
+    if not paths:
+        raise _not_found(name)
+    return [File(str(path), path.absolute(), _partition(path, name)) for path in paths]
+
+
+def _drained(name: str, stream: Any) -> File:
+    with File(name, b"").explained():
+        content = stream.read()
+        return File(name, content.encode() if isinstance(content, str) else content)
+
+
+def matches(name: str) -> list[Path]:
+    """The data files in a folder, or those that a glob matches, with part-2 before part-10."""
+    if os.path.isdir(name):
+        found = [
+            path
+            for path in Path(name).rglob("*")
+            if _IN_FOLDERS.intersection(map(str.lower, path.suffixes[-2:]))
+            and not any(map(_is_hidden, path.relative_to(name).parts))
+        ]
+    else:
+        found = [Path(path) for path in glob.glob(name, recursive=True)]
+        found = [path for path in found if not path.name.startswith("_")]
+    return sorted(filter(Path.is_file, found), key=_natural_order)
+
+
+def _is_hidden(part: str) -> bool:
+    return part.startswith((".", "_")) and "=" not in part
+
+
+def _natural_order(path: Path) -> tuple[list[str | int], Path]:
+    pieces = re.split(r"([0-9]+)", str(path))
+    return [int(piece) if odd % 2 else piece for odd, piece in enumerate(pieces)], path
+
+
+def _partition(path: Path, named: str) -> dict[str, str | None]:
+    """The columns that Hive-style folders such as year=2020 stand for, below the part named."""
+    pairs = (part.partition("=") for part in path.parent.parts if part not in Path(named).parts)
+    return {
+        unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+        for key, equals, value in pairs
+        if equals
+    }
+
+
+def _not_found(name: str) -> OgiveError:
+    if re.match(r"\w{2,}://", name):
+        return OgiveError(f"'{name}' is a URL, and only local files are read. Download it first.")
+    if os.path.isdir(name):
+        return OgiveError(f"The folder '{name}' has no Parquet, CSV, Arrow or JSON Lines files.")
+    folder = os.path.dirname(name)
+    nearby = glob.glob(os.path.join(glob.escape(folder), "*"))[:5000]
+    hint = did_you_mean(os.path.basename(name), map(os.path.basename, nearby))
+    hint = hint if hint.startswith("Did") else "Check the path and the working folder."
+    return OgiveError(f"There is no file '{name:.300}'. {hint}")
