@@ -9,14 +9,13 @@ from numbers import Integral
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import special
 
+from ogive.data.columns import Floats, Mask
 from ogive.data.threads import parallel_map
 from ogive.errors import OgiveError, check_level
 
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 Seed = int | np.random.Generator | None
 # Given as a number or a list; held as a read-only array with one value a row.
 Parameter: TypeAlias = Any
@@ -131,7 +130,9 @@ class Distribution(ABC):
 
     def __getitem__(self, rows: Any) -> Self:
         """The distributions of some rows: a position, a slice, positions or a mask."""
-        return self._take(rows if isinstance(rows, slice) else np.atleast_1d(rows))
+        if isinstance(rows, slice):
+            return self._take(rows)
+        return self._take(np.atleast_1d(rows) if np.size(rows) else slice(0))
 
     def __repr__(self) -> str:
         return f"<{self.description}, {len(self):,} row{'' if len(self) == 1 else 's'}>"

@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from ogive.data.columns import Floats, Mask
 from ogive.distributions.base import (
-    Floats,
-    Mask,
     Parameter,
     Parametric,
     given_moments,

@@ -11,10 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from ogive.data.columns import Floats, Integers
 from ogive.distributions.base import (
     PIECE,
-    Floats,
-    Mask,
     Parameter,
     Parametric,
     given_moments,
@@ -112,7 +111,7 @@ class _Katz(_Counts):
         targets = np.broadcast_to(p, guess.shape).ravel()
         return self._search(guess.ravel(), rows, targets).reshape(guess.shape)
 
-    def _search(self, guess: Floats, rows: np.ndarray, p: Floats) -> Floats:
+    def _search(self, guess: Floats, rows: Integers, p: Floats) -> Floats:
         """The least count whose cdf reaches p: doubling strides from a guess, then bisection."""
         short, enough = np.full(len(p), -1.0), np.full(len(p), np.inf)
         todo = np.flatnonzero(np.isfinite(guess))
@@ -332,19 +331,24 @@ class BetaBinomial(_Trials):
             logpdf, total == 0, lambda: np.log((k == n) * prob + (k == 0) * (1 - prob))
         )
 
-    def _walk(self, width: int) -> Iterator[tuple[Mask, Floats, Floats]]:
+    def _walk(self, width: int) -> Iterator[tuple[Integers, Floats, Floats]]:
         """Slabs of the cdf, which has no closed form, below the largest count.
 
         Yields the rows that have counts left, and the counts and the cdf as counts x 1 x rows.
         """
         start, total = 0, np.zeros(len(self))
-        while (rows := self.size > start).any():
-            piece = self._take(rows)
-            stop = min(start + max(1, PIECE // (width * len(piece))), int(piece.size.max()))
+        log_next = self._count_logpdf(total)
+        correlation = np.minimum(self.rho, 1 - 2**-53)
+        while (rows := np.flatnonzero(self.size > start)).size:
+            n, prob, rho = self.size[rows], self.prob[rows], correlation[rows]
+            stop = min(start + max(1, PIECE // (width * len(n))), int(n.max()))
             k = np.arange(start, stop, dtype=float)[:, None]
-            cdf = total[rows] + np.exp(piece._logpdf_anywhere(k)).cumsum(axis=0)
-            start, total[rows] = stop, cdf[-1]
-            yield rows, k[:, None], np.where(k < piece.size, cdf, 1)[:, None]
+            odds = (prob * (1 - rho) + k * rho) / ((1 - prob) * (1 - rho) + (n - k - 1) * rho)
+            log_ratios = np.log(odds * (n - k) / (k + 1))
+            following = log_next[rows] + log_ratios.cumsum(axis=0)
+            cdf = total[rows] + np.exp(following - log_ratios).cumsum(axis=0)
+            start, total[rows], log_next[rows] = stop, cdf[-1], following[-1]
+            yield rows, k[:, None], np.where(k < n, cdf, 1)[:, None]
 
     def _count_cdf(self, k: Floats) -> Floats:
         result = np.zeros(k.shape)

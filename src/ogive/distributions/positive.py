@@ -9,12 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from ogive.data.columns import Floats, Mask
 from ogive.distributions.base import (
     NODES,
     PIECE,
     WEIGHTS,
-    Floats,
-    Mask,
     Parameter,
     Parametric,
     given_moments,

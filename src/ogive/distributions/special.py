@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy import special
 
-from ogive.distributions.base import Floats, overwrite
+from ogive.data.columns import Floats
+from ogive.distributions.base import overwrite
 
 LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
 
@@ -34,3 +35,23 @@ def log_gamma_kernel(shape: Floats, ratio: Floats) -> Floats:
     """log(y f(y)) for a gamma density f, where `ratio` is y over the mean."""
     deviation = np.log(ratio) - (ratio - 1)
     return shape * deviation + 0.5 * np.log(shape) - LOG_ROOT_TWO_PI - stirling_error(shape)
+
+
+def stirling_slopes(x: Floats) -> tuple[Floats, Floats]:
+    """The first two derivatives of `stirling_error`: digamma and trigamma less their main terms."""
+    # The series needs x above 10, to which a recurrence leads. SciPy's trigamma is far slower.
+    small = x < 10
+    far = x + 10 * small
+    r = 1 / (far * far)
+    first = -r * (1 / 12 - r * (1 / 120 - r * (1 / 252 - r * (1 / 240 - r / 132))))
+    second = r / far * (1 / 6 - r * (1 / 30 - r * (1 / 42 - r * (1 / 30 - r * 5 / 66))))
+    if small.any():
+        start, end = 1 / x, 1 / far
+        total, squares = (start + end) / 2, (start * start + r) / 2
+        for step in range(1, 10):
+            term = 1 / (x + step)
+            total += term
+            squares += term * term
+        first += small * (np.log(far * start) - total)
+        second += small * (squares + end - start)
+    return first, second
