@@ -15,7 +15,7 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "errors": "OgiveError OgiveWarning",
     "data.threads": "get_threads set_threads",
-    "data.files": "read",
+    "data.files": "read scan",
     "description": "boxplot_stats cor cor_test cov density describe fivenum histogram quantile "
     "scale sd var",
     "simulation": "RRandom make_regression simulate",
@@ -26,6 +26,13 @@ _EXPORTS = {
     "models.local_quantile": "local_quantile",
     "models.variance": "variance_model",
     "models.distreg": "distreg",
+    "inference.anova": "anova drop1",
+    "inference.selection": "step",
+    "inference.hypothesis": "hypothesis",
+    "inference.diagnostics": "breusch_pagan vif",
+    "report.table": "table",
+    "validation": "bootstrap conformalize cross_validate evaluate",
+    "storage": "load",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 _MODULES = ("datasets", "dist", "explore", "plot", "sklearn")

@@ -91,8 +91,11 @@ class Source(ABC):
         pieces = list(blocks.results(step))
         return pieces[0].copy() if len(pieces) == 1 else np.concatenate(pieces)
 
-    def table(self, columns: Mapping[str, Any]) -> Table:
-        """A table of per-row results, with the index of the data if they have one."""
+    def table(self, columns: Mapping[str, Any], usual: Library = "polars") -> Table:
+        """A table of per-row results, with the index of the data if they have one.
+
+        `usual` is the library for data that belong to none, as a dict of columns does.
+        """
         return make_table(columns, self.library)
 
     def with_columns(self, columns: Mapping[str, Any]) -> Table:
@@ -174,18 +177,13 @@ class MemorySource(Source):
 
 
 class PolarsSource(MemorySource):
-    """A polars frame, which may have been read from a file."""
+    """A polars frame."""
 
-    def __init__(self, frame: pl.DataFrame, check: Callable[[], None] | None = None) -> None:
+    def __init__(self, frame: pl.DataFrame) -> None:
         super().__init__(frame.clone(), frame.columns)
-        self._check = check
 
     def native(self, name: str) -> Any:
         return self.data.get_column(name)
-
-    def check_unchanged(self) -> None:
-        if self._check is not None:
-            self._check()
 
 
 class PandasSource(MemorySource):
@@ -201,7 +199,7 @@ class PandasSource(MemorySource):
     def native(self, name: str) -> Any:
         return self.data[self._labels[name]]
 
-    def table(self, columns: Mapping[str, Any]) -> Table:
+    def table(self, columns: Mapping[str, Any], usual: Library = "polars") -> Table:
         return make_table(columns, "pandas", self.data.index)
 
     def _take(self, rows: Integers) -> MemorySource:
@@ -240,6 +238,9 @@ class DictSource(MemorySource):
     @property
     def size(self) -> int:
         return self._size
+
+    def table(self, columns: Mapping[str, Any], usual: Library = "polars") -> Table:
+        return make_table(columns, usual)
 
     def frame(self) -> Table:
         return pl.DataFrame([self._series(name) for name in self.names])
@@ -295,10 +296,6 @@ def as_source(data: Any) -> Source:
         return data
     if isinstance(data, Mapping):
         return DictSource(data)
-    if isinstance(data, str | os.PathLike | pl.LazyFrame):
-        from ogive.data.streams import open_source
-
-        return open_source(data)
     library = library_of(data)
     if library == "pandas" and hasattr(data, "columns"):
         return PandasSource(data)
@@ -306,6 +303,10 @@ def as_source(data: Any) -> Source:
         return ArrowSource(data)
     if isinstance(data, np.ndarray) and data.dtype.names:
         return DictSource({name: data[name] for name in data.dtype.names})
+    if isinstance(data, str | os.PathLike | pl.LazyFrame) or hasattr(data, "batches"):
+        from ogive.data.streams import open_source
+
+        return open_source(data)
     raise OgiveError(
         f"The data are of type {type(data).__name__}, which has no named columns. Give a pandas "
         "or polars frame, an Arrow table, a dict of columns or the path of a file."

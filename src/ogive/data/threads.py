@@ -123,7 +123,9 @@ def parallel_map(work: Callable[[T], S], items: Iterable[T]) -> Iterator[S]:
 
 def _on_pool(work: Callable[[T], S], items: Iterator[T], threads: int) -> Iterator[S]:
     # A pool lives for one pass only: one that is inherited through fork would hang.
-    pool = ThreadPoolExecutor(threads, "ogive", initializer=setattr, initargs=(_worker, "active", 1))
+    pool = ThreadPoolExecutor(
+        threads, "ogive", initializer=setattr, initargs=(_worker, "active", 1)
+    )
     pending: deque[Future[S]] = deque()
     try:
         for item in items:

@@ -140,7 +140,7 @@ def _full_rank(rows: Blocks[Rows], shape: Matrix, first: _System) -> tuple[_Syst
     if not first.xx.diagonal().all():
         first = first.keeping(np.flatnonzero(first.xx.diagonal()))
     system = first
-    while True:
+    for _ in range(10 + 4 * shape.width):
         whitener = whiten(system.xx)
         if whitener.growth.max(initial=1) <= MOST_GROWTH:
             return system, whitener
@@ -151,6 +151,7 @@ def _full_rank(rows: Blocks[Rows], shape: Matrix, first: _System) -> tuple[_Syst
         aliased = _aliased(system, first, shape)
         if len(aliased):
             system = first = first.keeping(np.delete(np.arange(basis.rank), aliased))
+    raise OgiveError("The columns are too nearly dependent to be told apart. Remove some terms.")
 
 
 def _aliased(system: _System, first: _System, shape: Matrix) -> Integers:

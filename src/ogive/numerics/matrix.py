@@ -127,7 +127,11 @@ class Matrix:
         else:
             rows = np.flatnonzero(rows) if rows.dtype == bool else rows
             dense = self.dense.take(rows, axis=1)
-        cells = (c._replace(codes=c.codes[rows], values=_take(c.values, rows)) for c in self.cells)
+        # Cells that share their codes go on sharing them: cross-products rely on it.
+        codes = {id(c.codes): c.codes[rows] for c in self.cells}
+        cells = (
+            c._replace(codes=codes[id(c.codes)], values=_take(c.values, rows)) for c in self.cells
+        )
         return replace(self, dense=dense, cells=tuple(cells))
 
     def select(self, columns: Integers) -> Matrix:

@@ -1,0 +1,35 @@
+"""Run the benchmarks and print a Markdown table. Peers that are not installed are skipped."""
+
+import argparse
+import os
+import pkgutil
+import sys
+from importlib import import_module
+
+# These must be set before NumPy or polars is imported, and R inherits them.
+for variable in ("OGIVE_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_MAX_THREADS"):
+    os.environ[variable] = "2"
+
+
+def main() -> int:
+    from benchmarks import cases, harness
+
+    topics = [module.name for module in pkgutil.iter_modules(cases.__path__)]
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("topics", nargs="*", help=f"any of: {', '.join(topics)}; all by default")
+    parser.add_argument("-k", default="", help="only workloads whose name holds this text")
+    parser.add_argument("--peers", nargs="*", help="only these peers; none times Ogive alone")
+    arguments = parser.parse_args()
+    print("| Workload | Input | Ogive, s | Peers, s | Ratio | Target |\n" + "| --- " * 6 + "|")
+    all_agreed = True
+    for topic in arguments.topics or topics:
+        for workload in import_module(f"benchmarks.cases.{topic}").WORKLOADS:
+            if arguments.k in workload.name:
+                rows, agreed = harness.run(workload, arguments.peers)
+                print(*rows, sep="\n", flush=True)
+                all_agreed &= agreed
+    return 0 if all_agreed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,179 @@
+"""Robust covariances: HC0 to HC3 (MacKinnon and White, 1985) and one- and two-way clusters
+(Cameron, Gelbach and Miller, 2011)."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ogive.data.blocks import Blocks, add
+from ogive.data.columns import Column, Factor, Floats, Integers
+from ogive.errors import OgiveError, check_choice, warn
+from ogive.formula.frame import CLUSTERS, WEIGHTS, Frame, row_name
+from ogive.formula.levels import Tally
+from ogive.formula.model_data import ModelData
+from ogive.inference.estimates import Estimates, Local, Robust
+from ogive.inference.influence import leverage
+from ogive.numerics.distinct import Codebook, distinct
+from ogive.numerics.matrix import Cells, Matrix, Rows
+from ogive.numerics.products import cross, products
+
+VCOV_KINDS = ("iid", "HC0", "HC1", "HC2", "HC3")
+MOST_CLUSTER_SCORES = 10**9
+
+
+def check_vcov(vcov: str, cluster: Any) -> None:
+    """Refuse a choice of covariance before any work is done."""
+    check_choice("vcov", vcov, VCOV_KINDS)
+    if cluster is not None and vcov in ("HC2", "HC3"):
+        raise OgiveError(f"vcov='{vcov}' cannot be combined with cluster=. Use 'HC0' or 'HC1'.")
+
+
+def robust_covariance(
+    data: ModelData, local: Callable[[Rows], Local], estimates: Estimates, kind: str, nobs: int
+) -> Robust:
+    """The sandwich for `kind`, clustered if the data have cluster columns."""
+    shape = data.rows.first(lambda rows: local(rows.take(slice(0, 0))).z)
+    df_residual, counts = nobs - estimates.basis.rank, {}
+    if data.selection.clusters:
+        meat, counts = _clustered_meat(data, local, shape)
+    else:
+        meat = _meat(data.rows, local, shape, estimates.bread, kind)
+    if not df_residual:
+        meat = meat * np.nan
+    elif kind == "HC1":
+        meat = meat * (nobs - bool(counts)) / df_residual
+    matrix = estimates.bread @ meat @ estimates.bread
+    if len(counts) == 2 and (estimates.basis.variances(matrix) < 0).any():
+        warn(
+            "Two-way clustering gave some coefficients a negative variance, so their standard "
+            "errors are NaN. There may be too few clusters: cluster by one column."
+        )
+    return Robust(matrix, kind, counts)
+
+
+def _meat(
+    blocks: Blocks[Rows], local: Callable[[Rows], Local], shape: Matrix, bread: Floats, kind: str
+) -> Floats:
+    power = {"HC2": 1, "HC3": 2}.get(kind, 0)
+    hat = leverage(shape, bread) if power else None
+
+    def step(rows: Rows) -> Any:
+        here = local(rows)
+        squares = here.scores**2
+        if hat is not None:
+            free = 1 - hat(here)
+            if not free.all():
+                raise OgiveError(
+                    f"{kind} is undefined: {row_name(rows.place, np.argmin(free))} has leverage 1, "
+                    "as the only row of a level has. Use vcov='HC1', or merge rare levels."
+                )
+            squares /= free**power
+        return products(here.z, squares)
+
+    return blocks.reduce(step).assemble(shape)
+
+
+class _Grouping(NamedTuple):
+    """Gives each row the number of its group; -1 stands for a group of that row alone."""
+
+    codes: Callable[[tuple[Column, ...]], Integers]
+    size: int  # of the range of codes
+    count: int  # of the groups that occur
+
+
+def _counting(frame: Frame) -> tuple[Column, ...]:
+    """The cluster columns in the rows that have some weight."""
+    values: dict[str, Any] = frame.values
+    rows = values[WEIGHTS] > 0 if WEIGHTS in values else slice(None)
+    return tuple(values[label][rows] for label in CLUSTERS if label in values)
+
+
+def _grouping(columns: Blocks[tuple[Column, ...]], which: int) -> _Grouping:
+    column: Blocks[Any] = columns.map(lambda both: both[which])
+    if column.first(lambda values: isinstance(values, Factor)):
+        tally = column.reduce(Tally.of, Tally.merge)
+        levels = tally.levels
+        return _Grouping(lambda both: both[which].recode(levels).codes, len(levels), tally.size)  # type: ignore[union-attr]
+    known = distinct(column)
+    codebook = Codebook(known)
+    return _Grouping(lambda both: codebook.codes(both[which]), len(known), len(known))  # type: ignore[arg-type]
+
+
+def _crossing(
+    columns: Blocks[tuple[Column, ...]], first: _Grouping, second: _Grouping
+) -> _Grouping:
+    """The pairs of two groupings. Often most have one row, and only the others need totals."""
+
+    def keys(both: tuple[Column, ...]) -> Floats:
+        return first.codes(both) * float(second.size) + second.codes(both)
+
+    cells = first.size * second.size
+    if cells <= 2**16:
+        sizes = columns.reduce(lambda both: np.bincount(keys(both).astype(np.intp), None, cells))
+        shared, count = np.flatnonzero(sizes > 1).astype(float), np.count_nonzero(sizes)
+    else:
+        seen, repeated = zip(*columns.results(lambda both: _repeats(keys(both))), strict=True)
+        known, across = _repeats(np.concatenate(seen))
+        shared, count = np.unique(np.concatenate([across, *repeated])), len(known)
+    codebook = Codebook(shared)
+    return _Grouping(lambda both: codebook.codes(keys(both)), len(shared), int(count))
+
+
+def _repeats(keys: Floats) -> tuple[Floats, Floats]:
+    """The distinct keys, and those among them that occur more than once."""
+    keys.sort()
+    is_new = np.ones(len(keys), bool)
+    is_new[1:] = keys[1:] != keys[:-1]
+    return keys[is_new], keys[:-1][is_new[:-1] & ~is_new[1:]]
+
+
+def _clustered_meat(
+    data: ModelData, local: Callable[[Rows], Local], shape: Matrix
+) -> tuple[Floats, dict[str, int]]:
+    columns, nodes = data.frames.map(_counting), data.selection.clusters
+    groupings = [_grouping(columns, which) for which in range(len(nodes))]
+    counts = {node.value: group.count for node, group in zip(nodes, groupings, strict=True)}
+    for name, count in counts.items():
+        if not 1 < count <= MOST_CLUSTER_SCORES / max(shape.width, 1):
+            raise OgiveError(
+                f"cluster='{name}' has {count:,} groups. It needs at least 2, and groups times "
+                f"coefficients within the limit of {MOST_CLUSTER_SCORES:,}."
+            )
+    if len(groupings) == 2:
+        groupings.append(_crossing(columns, *groupings))
+
+    def step(rows: Rows) -> list[tuple[Any, Floats, Any]]:
+        here = local(rows)
+        scores = here.scores
+        return [_totals(here.z, scores, g.codes(rows.clusters), g.size) for g in groupings]
+
+    totals = [np.zeros((group.size, shape.width)) for group in groupings]
+    alone = [products(shape, np.empty(0))] * len(groupings)
+    for parts in data.rows.results(step):
+        for which, (groups, sums, single) in enumerate(parts):
+            totals[which][groups] += sums
+            alone[which] = alone[which] if single is None else add(alone[which], single)
+    meats = [
+        sign * group.count / (group.count - 1) * (sums.T @ sums + single.assemble(shape))
+        for sign, group, sums, single in zip((1, 1, -1), groupings, totals, alone, strict=False)
+    ]
+    return sum(meats[1:], meats[0]), counts
+
+
+def _totals(z: Matrix, scores: Floats, codes: Integers, size: int) -> tuple[Any, Floats, Any]:
+    """The groups in a block, their total scores, and the products of the rows that stand alone."""
+    single, is_alone = None, codes < 0
+    if is_alone.any():
+        single = products(z, scores**2 * is_alone)
+        z, scores, codes = z.take(~is_alone), scores[~is_alone], codes[~is_alone]
+    groups: Any = slice(None)
+    if size > len(codes) // 2:
+        groups, codes = np.unique(codes, return_inverse=True)
+        size = len(groups)
+    if not size:
+        return groups, np.empty((0, z.width)), single
+    members = Matrix(np.empty((0, z.size)), (Cells(codes.astype(np.intp), size),), np.arange(size))
+    return groups, cross(members, z, scores), single

@@ -1,0 +1,79 @@
+"""Tests and intervals from estimates and their covariance. Infinite `df` means the normal."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from ogive.data.columns import Floats
+from ogive.errors import check_level
+
+
+def critical_value(level: float, df: float) -> float:
+    """The multiple of the standard error that gives a two-sided interval."""
+    check_level(level)
+    tail = (1 - level) / 2
+    return -float(special.ndtri(tail) if math.isinf(df) else special.stdtrit(df, tail))
+
+
+def tests(estimate: Floats, std_error: Floats, df: float) -> dict[str, Floats]:
+    """The columns estimate, std_error, statistic and p_value."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        statistic = estimate / std_error
+    below = -np.abs(statistic)
+    p_value = 2 * (special.ndtr(below) if math.isinf(df) else special.stdtr(df, below))
+    return {
+        "estimate": estimate,
+        "std_error": std_error,
+        "statistic": statistic,
+        "p_value": p_value,
+    }
+
+
+def interval(table: dict[str, Floats], level: float, df: float) -> tuple[Floats, Floats]:
+    """Symmetric bounds for the rows of `tests`."""
+    margin = critical_value(level, df) * table["std_error"]
+    return table["estimate"] - margin, table["estimate"] + margin
+
+
+def tidy_columns(
+    names: Sequence[str],
+    table: dict[str, Floats],
+    bounds: tuple[Floats, Floats] | None = None,
+    exponentiate: bool = False,
+) -> dict[str, Any]:
+    """The columns of `tidy()`. As in broom, standard errors are not exponentiated."""
+    columns: dict[str, Any] = {"term": list(names), **table}
+    if bounds is not None:
+        columns["conf_low"], columns["conf_high"] = bounds
+    if exponentiate:
+        with np.errstate(over="ignore"):
+            for name in {"estimate", "conf_low", "conf_high"} & columns.keys():
+                columns[name] = np.exp(columns[name])
+    return columns
+
+
+def chi_square(estimate: Floats, covariance: Floats) -> float:
+    """The Wald statistic for `estimate` being zero, or NaN if its covariance is singular."""
+    variances = covariance.diagonal()
+    if not len(estimate) or not (variances > 0).all() or not np.isfinite(estimate).all():
+        return math.nan
+    scale = variances**-0.5
+    values, vectors = np.linalg.eigh(covariance * scale * scale[:, None])
+    if values[0] < 1e-13 * values[-1]:
+        return math.nan
+    return float((((estimate * scale) @ vectors) ** 2 / values).sum())
+
+
+def f_p_value(statistic: Any, df: Any, df_residual: float) -> Any:
+    """The upper tail of the F distribution."""
+    return special.fdtrc(df, df_residual, statistic)
+
+
+def chi_square_p_value(statistic: Any, df: Any) -> Any:
+    """The upper tail of the chi-squared distribution; NaN without degrees of freedom."""
+    return np.where(np.asarray(df) > 0, special.chdtrc(df, np.maximum(statistic, 0)), np.nan)[()]
