@@ -1,13 +1,18 @@
+import csv
 import gzip
+import io
 import os
 
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import ogive as og
 from ogive.data.files import chunks, parts, retrying, scan, scans
+from ogive.data.files.regularity import has_shape
 
 ROWS = 3000
 FRAME = pl.DataFrame(
@@ -152,3 +157,18 @@ def test_a_query_that_gives_other_rows_is_refused(tmp_path):
     FRAME.reverse().write_csv(path)
     with pytest.raises(og.OgiveError, match="changed since"):
         streamed(table, ["x"])
+
+
+@settings(max_examples=300, deadline=None, derandomize=True, database=None)
+@given(
+    st.lists(
+        st.lists(st.sampled_from(["", "x" * 30, ",", '"\n']), min_size=2, max_size=4),
+        min_size=1,
+        max_size=6,
+    )
+)
+def test_the_bit_masks_agree_with_counting_fields(rows):
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    expected = all(len(row) == 3 for row in rows)
+    assert has_shape(text.getvalue().encode(), ",", '"', len(rows), 3) == expected

@@ -9,20 +9,20 @@ from __future__ import annotations
 import codecs
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from ogive.data.files.layout import Layout, ragged
 from ogive.data.files.locate import File
+from ogive.data.files.records import Record
+from ogive.data.files.regularity import count, has_shape
 from ogive.errors import OgiveError
 
 CHUNK_BYTES = 2**22
 _MOST_LINES_IN_A_FIELD = 1000
-_NEWLINE, _RETURN = b"\n\r"
 _TOTAL = r"(?i)(grand )?(totals?|sum|average|mean):?"
 
 
@@ -46,46 +46,55 @@ def chunks(file: File, layout: Layout, footer: int | None) -> Iterator[Chunk]:
             if len(following) < CHUNK_BYTES // 2:  # keeps a footer in one piece
                 data += following
                 continue
-            chunk = Chunk(data, line, _count(data, _NEWLINE), file, layout)
+            chunk = Chunk(data, line, count(data, "\n"), file, layout)
             yield chunk
             data, line = following, line + chunk.lines
-        data = data.rstrip(b"\r\n")
+        data = data.rstrip(b"\r\n").removesuffix(b"\n```")  # as copied from Markdown
         if footer:
             data = b"".join(data.rstrip().splitlines(keepends=True)[:-footer]).rstrip(b"\r\n")
         data += b"\n" if data else b""
-        chunk = Chunk(data, line, _count(data, _NEWLINE), file, layout)
+        chunk = Chunk(data, line, count(data, "\n"), file, layout)
         if footer is None:
             _refuse_totals(chunk)
         yield chunk
 
 
 def _pieces(stream: IO[bytes], layout: Layout) -> Iterator[bytes]:
+    """The data as UTF-8 with line feeds. Most files are that already, and need no decoding."""
     start = stream.read(2**16)
     stream.seek(0)
     is_utf8 = codecs.lookup(layout.encoding).name.startswith("utf-8")
-    is_ready = is_utf8 and start.count(b"\r") <= start.count(b"\r\n") + start.endswith(b"\r")
-    source: IO[Any] = stream if is_ready else io.TextIOWrapper(stream, layout.encoding)
+    if is_utf8 and not re.search(rb"\r[^\n]", start):
+        yield from _whole_rows(stream, bytes, layout)
+    else:
+        with io.TextIOWrapper(stream, layout.encoding) as text:
+            yield from _whole_rows(text, str.encode, layout)
+
+
+def _whole_rows(source: IO[Any], encode: Callable[[Any], bytes], layout: Layout) -> Iterator[bytes]:
     for _ in range(layout.first_line - 1):
         source.readline()
     quote = (layout.dialect.quote or "").encode()
-
-    def encoded(text: Any) -> bytes:
-        return text if is_ready else text.encode()
-
-    while data := encoded(source.read(CHUNK_BYTES) + source.readline()):
+    while data := encode(_read_lines(source)):
         # An odd number of quotes means a line break inside a field or, if it lasts, a stray quote.
-        if quote and quote in data and _count(data, quote[0]) % 2:
+        if quote and quote in data and count(data, quote.decode()) % 2:
             rest = []
             for _ in range(_MOST_LINES_IN_A_FIELD):
-                rest.append(encoded(source.readline()))
+                rest.append(encode(source.readline()))
                 if rest[-1].count(quote) % 2:
                     break
             data += b"".join(rest)
         yield data.removeprefix(codecs.BOM_UTF8)
 
 
-def _count(data: bytes, byte: int) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == byte))
+def _read_lines(source: IO[Any]) -> Any:
+    if not isinstance(source, io.BufferedReader):
+        return source.read(CHUNK_BYTES) + source.readline()
+    start = source.tell()  # looking ahead for the line's end saves a copy
+    source.seek(start + CHUNK_BYTES)
+    size = CHUNK_BYTES + len(source.readline())
+    source.seek(start)
+    return source.read(size)
 
 
 def _refuse_totals(chunk: Chunk) -> None:
@@ -117,17 +126,17 @@ def parse(chunk: Chunk, dtypes: Mapping[str, Any], missing: Sequence[str]) -> pl
                 f"Column {at + 1} of '{chunk.file.name}' has values but no name. "
                 f"Name it in the file, or give {layout.width} names with names=."
             )
-    return pl.DataFrame({name: frame[str(layout.columns[name])] for name in dtypes})
+    return pl.DataFrame([frame[str(layout.columns[name])].alias(name) for name in dtypes])
 
 
 def _parse_regular(
     chunk: Chunk, dtypes: Mapping[str, Any], missing: Sequence[str]
 ) -> pl.DataFrame | None:
     data, layout = chunk.data, chunk.layout
-    separator, last = layout.dialect.separator, layout.width - 1
+    separator = layout.dialect.separator
     if not data or (separator == " " and _is_padded(data)):
         return None
-    wanted = dict.fromkeys((*layout.blank, last), pl.String)
+    wanted = dict.fromkeys(layout.blank, pl.String)
     wanted |= {layout.columns[name]: dtype for name, dtype in dtypes.items()}
     frame = None
     for types in (wanted, {}):
@@ -142,7 +151,10 @@ def _parse_regular(
                 null_values=list(missing) or None,
             )
             break
-    return frame if frame is not None and _is_regular(chunk, frame) else None
+    if frame is None or not (chunk.first_line in layout.regular or _is_regular(chunk, frame)):
+        return None
+    layout.regular.add(chunk.first_line)
+    return frame
 
 
 def _is_padded(data: bytes) -> bool:
@@ -162,20 +174,11 @@ def _is_regular(chunk: Chunk, frame: pl.DataFrame) -> bool:
         if re.search(rb"\n[ \t\r%b]*\n" % filler, b"\n" + data):
             return False
     # With a last field in every row none is short, so the total shows that none is long.
-    is_full = frame.height == chunk.lines and not frame[str(layout.width - 1)].has_nulls()
-    if is_full and _count(data, ord(separator)) == frame.height * (layout.width - 1):
+    last = frame.get_column(str(layout.width - 1), default=None)
+    is_full = frame.height == chunk.lines and last is not None and not last.has_nulls()
+    if is_full and count(data, separator) == frame.height * (layout.width - 1):
         return True
-    text = np.frombuffer(data, np.uint8)
-    is_mark = (text == ord(separator)) | (text == _NEWLINE)
-    if quote and quote.encode() in data:
-        is_quote = text == ord(quote)
-        before = text[np.flatnonzero(is_quote)[::2] - 1]
-        if not np.isin(before, (ord(separator), _NEWLINE, ord(quote))).all():
-            return False
-        is_mark &= ~np.logical_xor.accumulate(is_quote)
-    marks = np.flatnonzero(is_mark)
-    ends = text[marks[layout.width - 1 :: layout.width]]
-    return len(marks) == frame.height * layout.width and bool((ends == _NEWLINE).all())
+    return has_shape(data, separator, quote, frame.height, layout.width)
 
 
 def _has_blanks(column: pl.Series) -> bool:
@@ -190,12 +193,12 @@ def _parse_by_row(chunk: Chunk, names: Sequence[str]) -> pl.DataFrame:
             _check_only_blanks_differ(chunk, record)
             record.fields.extend([""] * len(layout.blank))
         rows.append(record.fields)
-    positions = [*layout.blank, *(layout.columns[name] for name in names), layout.width - 1]
+    positions = [*layout.blank, *(layout.columns[name] for name in names)]
     columns = {str(at): [row[at] for row in rows] for at in positions}
     return pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
 
 
-def _check_only_blanks_differ(chunk: Chunk, record: Any) -> None:
+def _check_only_blanks_differ(chunk: Chunk, record: Record) -> None:
     layout = chunk.layout
     absent = range(len(record.fields), layout.width)
     if not absent or any(at not in layout.blank for at in absent):

@@ -41,7 +41,7 @@ class Style:
         given = [options.na] if isinstance(options.na, str) else options.na
         missing = readings.MISSING if given is None else tuple(given)
         among_numbers = (*missing, *readings.MISSING_AMONG_NUMBERS)
-        columns = [[cell for cell in column if cell not in among_numbers] for column in sample]
+        columns = [list(set(column).difference(among_numbers)) for column in sample]
         mark = options.decimal or _decimal_mark(columns, separator)
         numbers = {".": WITH_POINT, ",": WITH_COMMA, None: (*WITH_POINT, *WITH_COMMA)}[mark]
         trusted = {INTEGER, *(numbers if mark else ())}
@@ -56,8 +56,9 @@ class Style:
 
     def clean(self, text: pl.Series) -> pl.Series:
         """Text without the spaces around it, with one spelling of accents, and null if missing."""
-        if text.str.contains(r"^[^!-~]|[^!-~]$|[\x{300}-\x{36f}]").any():
-            text = text.str.strip_chars().str.normalize("NFC")
+        text = text.str.strip_chars()
+        if text.str.contains(r"[\x{300}-\x{36f}]").any():
+            text = text.str.normalize("NFC")
         return _without(text, ("", *self.missing))
 
 
@@ -84,8 +85,8 @@ class ColumnType:
 
     def __init__(self, name: str, style: Style, sample: Sequence[str], asked: str | None) -> None:
         self.name, self.style, self._asked = name, style, asked
-        values = [value for value in sample if value not in style.missing_among_numbers]
-        self._has_text = any(value not in style.missing for value in sample)
+        values = list(set(sample).difference(style.missing_among_numbers))
+        self._has_text = not set(sample).issubset(style.missing)
         self._has_values = bool(values)
         self._contrast: str | None = None
         self.is_final = False  # whether every value has been seen

@@ -6,6 +6,7 @@ parsed once. A value that does not fit sends the column through a survey of the 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -81,9 +82,9 @@ class DelimitedParts:
     def _convert(self, series: pl.Series) -> pl.Series | None:
         column = self._types[series.name]
         if series.dtype != pl.String:
-            series = series.cast(_NATIVE.get(column.reading, series.dtype))
-            is_float = series.dtype == pl.Float64
-            return series.fill_nan(None) if is_float and series.is_nan().any() else series
+            if series.dtype == pl.Int64:  # perhaps parsed before an earlier chunk had a decimal
+                return series if column.reading is INTEGER else series.cast(pl.Float64)
+            return series.fill_nan(None) if math.isnan(series.sum()) else series
         converted = column.convert(series)
         if converted is not None and column.reading is None and column.name not in self._doubts:
             self._doubts[column.name] = column.doubt(converted)

@@ -23,7 +23,7 @@ from ogive.data.files.records import (
 )
 from ogive.errors import OgiveError, listing
 
-SAMPLE_LINES = 200
+SAMPLE_LINES = 100
 _ENCODING_BYTES = 2**20
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "ascii"]
 _ONE_COLUMN = "\t"
@@ -41,14 +41,14 @@ class Layout:
     columns: dict[str, int]  # the position of each among the fields
     blank: tuple[int, ...]  # fields with neither a name nor, so far, a value
     sample: dict[str, list[str]]  # the first values of each column, without the empty ones
+    regular: set[int]  # the first lines of chunks in which a pass has found no irregular row
 
 
 def find_layout(file: File, options: Options) -> Layout:
     """The layout that the first lines show."""
     encoding = options.encoding or _encoding(file)
     skip, footer, separator = options.skip or 0, options.footer or 0, options.sep
-    with file.open() as stream:
-        text = io.TextIOWrapper(stream, encoding)
+    with file.open() as stream, io.TextIOWrapper(stream, encoding) as text:
         lines = [line.lstrip("\ufeff") for line in islice(text, skip, skip + SAMPLE_LINES + footer)]
     while footer and lines and not lines[-1].strip():
         lines.pop()
@@ -68,7 +68,7 @@ def find_layout(file: File, options: Options) -> Layout:
     columns = {name: at for at, name in enumerate(names) if name}
     blank = tuple(at for at, name in enumerate(names) if name == "")
     sample = {name: values[at] for name, at in columns.items()}
-    return Layout(encoding, dialect, first_line, width, columns, blank, sample)
+    return Layout(encoding, dialect, first_line, width, columns, blank, sample, set())
 
 
 def _encoding(file: File) -> str:
@@ -86,7 +86,7 @@ def _encoding(file: File) -> str:
 
 
 def _separator(lines: Sequence[str], quote: str | None) -> str:
-    found = evident_separator(lines, quote)
+    found = evident_separator(lines[:30], quote)
     if found is None and all(is_number(line.strip(' "\n')) for line in lines[1:] if line.strip()):
         return _ONE_COLUMN
     found = found or sniffed_separator(lines, quote) or _ONE_COLUMN
@@ -130,7 +130,7 @@ class _Head:
         if options.header is False or not (options.header or self._is_header(first, rows)):
             self._check_titles(records[:start], first)
             return None, [first, *rows]
-        if rows and not options.units and options.header is None and self._is_words(rows[0]):
+        if rows and not options.units and options.header is None and self._may_be_units(rows[0]):
             raise OgiveError(
                 f"Lines {first.line} and {rows[0].line} of '{self.file}' both have text above "
                 f"columns of numbers. Give skip={rows[0].line - 1} if the second holds the column "
@@ -170,6 +170,11 @@ class _Head:
     def _is_words(self, record: Record) -> bool:
         cells = self._cells(record)
         return len(cells) > len(self.numeric) / 2 and not any(map(is_number, cells))
+
+    def _may_be_units(self, record: Record) -> bool:
+        marks = [field for field in record.fields if field not in ("", *readings.MISSING)]
+        only_signs = bool(marks and self.numeric) and not re.search(r"\w", "".join(marks))
+        return only_signs or self._is_words(record)
 
     def _is_data(self, record: Record) -> bool:
         cells = self._cells(record)

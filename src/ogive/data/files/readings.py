@@ -112,6 +112,9 @@ LOGICAL = Reading(
 DATES = _dates()
 
 
+_ANY_NUMBER = re.compile("|".join(way.pattern for way in (DECIMAL, WITH_POINT[-1], WITH_COMMA[-1])))
+
+
 def is_number(text: str) -> bool:
     """Whether a text is a number under either decimal mark."""
-    return any(way.matches([text]) for way in (DECIMAL, WITH_POINT[-1], WITH_COMMA[-1]))
+    return _ANY_NUMBER.fullmatch(text) is not None
