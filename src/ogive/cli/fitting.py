@@ -1,0 +1,162 @@
+"""The verbs that fit a model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+import ogive as og
+from ogive.cli import options as shared
+from ogive.cli.inputs import Input
+from ogive.cli.printing import print_json, print_table
+from ogive.data.writing import atomic
+from ogive.errors import OgiveError
+
+_FIGURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+
+_ROWS = shared.together(
+    click.option("--weights", metavar="EXPR", help="A column of weights, or an expression."),
+    click.option("--subset", metavar="EXPR", help="The rows to use, such as 'Age < 70'."),
+    shared.names("--by", help="Fit each group of these columns on its own."),
+    shared.pairs("--env", "NAME=VALUE", "A constant for the formula.", shared.number_or_text),
+)
+_TERMS = shared.together(
+    shared.pairs("--contrasts", "NAME=KIND", "Code a factor as treatment, sum, helmert or poly."),
+    click.option("--conf-int", is_flag=True, default=None, help="Add confidence intervals."),
+    shared.level,
+    click.option("--exponentiate", is_flag=True, default=None, help="Give exp() of estimates."),
+)
+_COVARIANCE = shared.together(
+    click.option("--vcov", metavar="KIND", help="iid (the default), or HC0 to HC3 for robust."),
+    shared.names("--cluster", help="One or two columns to cluster the errors by."),
+)
+_OUTPUTS = shared.together(
+    shared.as_json,
+    click.option("--plot", metavar="FILE", help="Draw the fit, as PNG, SVG, PDF or JPEG."),
+    click.option("--save", metavar="FILE", help="Save the model, for `ogive predict`."),
+    click.option("--report", metavar="FILE.html", help="Write a page with figures and checks."),
+)
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What to do with a fit."""
+
+    as_json: bool = False
+    plot: str | None = None
+    save: str | None = None
+    report: str | None = None
+    conf_int: bool = False
+    level: float | None = None
+    exponentiate: bool = False
+
+    def check(self, data: Input) -> None:
+        data.protect([path for path in (self.plot, self.save, self.report) if path is not None])
+        if self.plot and not self.plot.lower().endswith(_FIGURES):
+            raise OgiveError(f"'{self.plot}' names no format. End it with {', '.join(_FIGURES)}.")
+
+    def show(self, fit: Any) -> None:
+        tidy = {"conf_int": self.conf_int, "exponentiate": self.exponentiate}
+        if self.level is not None:
+            tidy |= {"conf_int": True, "level": self.level}
+        if self.as_json:
+            rows = fit.glance().to_dicts()
+            terms = fit.tidy(**tidy).to_dicts() if hasattr(fit, "tidy") else []
+            print_json({"coefficients": terms, "fit": rows[0] if len(rows) == 1 else rows})
+            return
+        table = fit.tidy(**tidy) if any(tidy.values()) else None
+        print(fit.summary(), flush=True)
+        if table is not None:
+            print("\nExponentiated coefficients:" if self.exponentiate else "")
+            print_table(table)
+
+    def write(self, fit: Any) -> None:
+        if self.save:
+            fit.save(self.save)
+        if self.report:
+            fit.report(self.report)
+        if self.plot:
+            figure = fit.plot()
+            with atomic(self.plot) as stream:
+                figure.savefig(stream, format=Path(self.plot).suffix[1:].lower())
+
+
+def _run(model: str, formula: str, where: str, options: dict[str, Any]) -> None:
+    from ogive.data.files import retrying
+
+    data = Input.taking(where, options)
+    outputs = Outputs(**{f.name: options.pop(f.name) for f in fields(Outputs) if f.name in options})
+    outputs.check(data)
+    for name in options.keys() & {"by", "cluster", "tau"}:
+        options[name] = options[name][0] if len(options[name]) == 1 else options[name]
+    table = data.open()
+    fit = retrying(lambda: getattr(og, model)(formula, table, **options))
+    try:
+        outputs.show(fit)
+    finally:  # a closed pipe must not cost the files
+        outputs.write(fit)
+
+
+def _verb(model: str, about: str, examples: list[str], *own: Callable[..., Any]) -> click.Command:
+    @shared.together(click.argument("formula"), click.argument("data"))
+    @shared.together(*own, _ROWS, _OUTPUTS, shared.threads, shared.reading)
+    def run(formula: str, data: str, **options: Any) -> None:
+        _run(model, formula, data, shared.given(options))
+
+    lines = "".join(f"\n  ogive {model} {example}" for example in examples)
+    return click.command(model, help=f"{about}\n\n\b\nExamples:{lines}")(run)
+
+
+COMMANDS = [
+    _verb(
+        "lm",
+        "Fit a linear model.",
+        ['"child ~ parent" galton', '"log(price) ~ area + district" homes.csv --vcov HC3 --json'],
+        _COVARIANCE,
+        _TERMS,
+    ),
+    _verb(
+        "glm",
+        "Fit a generalised linear model.",
+        ['"am ~ wt" mtcars --family binomial --exponentiate --conf-int'],
+        click.option(
+            "--family",
+            help="gaussian (the default), binomial, poisson, gamma, inverse_gaussian, "
+            "quasibinomial, quasipoisson or negative_binomial.",
+        ),
+        click.option("--link", help="Such as log, logit or probit.  [default: the family's own]"),
+        _COVARIANCE,
+        _TERMS,
+    ),
+    _verb(
+        "rq",
+        "Fit quantiles of the response.",
+        ['"foodexp ~ income" engel --tau 0.1,0.5,0.9 --plot engel.png'],
+        shared.numbers("--tau", help="The quantiles to fit.  [default: 0.5]"),
+        click.option("--se", metavar="KIND", help="The kind of standard errors.  [default: nid]"),
+        _TERMS,
+    ),
+    _verb(
+        "loess",
+        "Fit a smooth curve by local regression.",
+        ['"accel ~ times" mcycle --span 0.3 --plot mcycle.png'],
+        click.option("--span", type=float, help="The share of rows in a window.  [default: 0.75]"),
+        click.option("--degree", type=int, help="Of the local polynomials.  [default: 2]"),
+        click.option("--family", help="gaussian (the default), or symmetric to resist outliers."),
+        click.option("--surface", help="interpolate (the default), or direct."),
+        click.option("--period", type=float, help="The length of the cycle of a cyclic predictor."),
+    ),
+    _verb(
+        "distreg",
+        "Fit a formula for each parameter of a distribution.",
+        ['"dist ~ speed" cars --sigma "~ speed"'],
+        click.option("--family", help="The distribution.  [default: normal]"),
+        click.option("--sigma", metavar="FORMULA", help="For the scale.  [default: ~ 1]"),
+        click.option("--nu", metavar="FORMULA", help="For the shape.  [default: ~ 1]"),
+        _TERMS,
+    ),
+]

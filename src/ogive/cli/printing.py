@@ -1,0 +1,38 @@
+"""Tables as strict JSON, and as text."""
+
+from __future__ import annotations
+
+import json
+import math
+from typing import Any
+
+
+def print_json(value: Any) -> None:
+    """JSON has no NaN or infinity: they become null, "Inf" and "-Inf"."""
+    print(json.dumps(_strict(value), indent=2, allow_nan=False, default=str))
+
+
+def _strict(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_strict(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else "Inf" if value > 0 else "-Inf"
+    return value
+
+
+def print_table(table: Any) -> None:
+    """Every row and column of a small table."""
+    from ogive.report.numbers import format_numbers
+
+    columns = []
+    for series in table:
+        if series.dtype.is_float():
+            cells = format_numbers(series.fill_null(math.nan), nan="NA")
+        else:
+            cells = ["NA" if value is None else str(value) for value in series]
+        width = max(map(len, [series.name, *cells]))
+        align = ">" if series.dtype.is_numeric() else "<"
+        columns.append([f"{cell:{align}{width}}" for cell in [series.name, *cells]])
+    print("\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True)))
