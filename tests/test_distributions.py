@@ -254,3 +254,22 @@ def test_quasi_binomial_says_when_no_proportion_has_the_variance():
 def test_refusals_name_the_cause(call, message):
     with pytest.raises(og.OgiveError, match=message):
         call()
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if not build(name).discrete])
+def test_z_scores_are_normal_quantiles_of_the_cdf(name):
+    d = build(name)
+    for z in (-3, 0.5, 4):
+        assert_allclose(d.z_score(d.quantile(dist.Normal(0, 1).cdf(z)[0])), z, rtol=1e-7)
+
+
+def test_z_scores_reach_beyond_the_precision_of_the_cdf():
+    assert dist.Normal(0, 1).z_score(50) == 50
+    assert_allclose(dist.Gamma(0.5, 0.5).z_score(400), 19.9654, atol=1e-4)
+    assert 15 < dist.Poisson(1).z_score(100) < 30
+
+
+def test_z_scores_of_counts_are_drawn_within_the_jump():
+    d = dist.Poisson(np.full(4000, 0.5))
+    z = d.z_score(d.sample(seed=1)[:, 0], seed=2)
+    assert_allclose(np.quantile(z, [0.16, 0.5, 0.84]), [-1, 0, 1], atol=0.07)

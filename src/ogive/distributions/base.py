@@ -89,9 +89,14 @@ class Distribution(ABC):
             scores.append(2 * (WEIGHTS * (split * short + (1 - split) * over)).sum(axis=0))
         return np.array(scores)
 
-    def _draw(self, size: int, generator: np.random.Generator) -> Floats:
-        """Draws as size x rows. Inversion serves wherever NumPy has nothing faster."""
-        return self._evaluate("quantile", generator.random((size, len(self))))
+    def _survival(self, y: Floats) -> Floats:
+        return 1 - self._cdf(y)
+
+    def _z_score(self, y: Floats) -> Floats:
+        below = self._cdf(y)
+        return overwrite(
+            special.ndtri(below), below > 0.9999, lambda: -special.ndtri(self._survival(y))
+        )
 
     def _evaluate_piece(self, function: str, at: Floats) -> Floats:
         return getattr(self, f"_{function}")(at)
@@ -179,11 +184,19 @@ class Distribution(ABC):
         """Independent draws, as rows x size."""
         if not isinstance(size, Integral) or size < 0:
             raise OgiveError(f"size={size!r} must be a whole number: the draws for each row.")
-        try:
-            generator = np.random.default_rng(seed)
-        except (TypeError, ValueError):
-            raise OgiveError(f"seed={seed!r} must be a whole number from 0, or None.") from None
-        return self._draw(int(size), generator).T
+        return self._evaluate("quantile", _uniforms((int(size), len(self)), seed)).T
+
+    def z_score(self, y: ArrayLike, seed: Seed = 0) -> Floats:
+        """The standard normal value with the same cdf as `y`: its quantile residual.
+
+        Where the cdf jumps at `y`, a point in the jump is drawn (Dunn and Smyth, 1996).
+        """
+        if not self.discrete:
+            return self._evaluate_rows("z_score", as_floats(y, "y"), "y")
+        top, jump = self.cdf(y), self.pdf(y)
+        drop = jump * _uniforms(jump.shape, seed)
+        below, above = np.maximum(top - drop, 0), 1 - top + drop
+        return np.where(below < above, special.ndtri(below), -special.ndtri(above))
 
 
 class Parametric(Distribution):
@@ -249,10 +262,13 @@ class Parametric(Distribution):
             "cdf": lambda: at >= point,
             "logpdf": lambda: np.where(at == point, 0 if self.discrete else np.inf, -np.inf),
             "crps": lambda: np.abs(at - point),
+            "z_score": lambda: np.where(at == point, 0, (at - point) * np.inf),
         }
         result = super()._evaluate_piece(function, at)
         if function != "quantile":
-            at_infinity = {"cdf": at > 0, "logpdf": -np.inf, "crps": np.inf}[function]
+            at_infinity = {"cdf": at > 0, "logpdf": -np.inf, "crps": np.inf, "z_score": at}[
+                function
+            ]
             result = overwrite(result, np.isinf(at), lambda: at_infinity)
         return self._blank_missing(overwrite(result, is_point, of_point_mass[function]))
 
@@ -301,6 +317,14 @@ def given_moments(mean: ArrayLike, var: ArrayLike) -> list[Floats]:
     means, variances = per_row(mean=mean, var=var)
     refuse(variances < 0, "A variance cannot be negative", var=variances)
     return [means, variances]
+
+
+def _uniforms(shape: tuple[int, ...], seed: Seed) -> Floats:
+    try:
+        generator = np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise OgiveError(f"seed={seed!r} must be a whole number from 0, or None.") from None
+    return generator.random(shape)
 
 
 def _probabilities(p: ArrayLike) -> Floats:

@@ -59,13 +59,16 @@ class Normal(Parametric):
         return self.mu + self.sigma * special.ndtri(p)
 
     def _cdf(self, y: Floats) -> Floats:
-        return special.ndtr((y - self.mu) / self.sigma)
+        return special.ndtr(self._z_score(y))
+
+    def _z_score(self, y: Floats) -> Floats:
+        return (y - self.mu) / self.sigma
 
     def _logpdf(self, y: Floats) -> Floats:
-        return -0.5 * ((y - self.mu) / self.sigma) ** 2 - np.log(self.sigma) - LOG_ROOT_TWO_PI
+        return -0.5 * self._z_score(y) ** 2 - np.log(self.sigma) - LOG_ROOT_TWO_PI
 
     def _crps(self, y: Floats) -> Floats:
-        z = (y - self.mu) / self.sigma
+        z = self._z_score(y)
         distance = z * special.erf(z / np.sqrt(2)) + 2 * np.exp(-0.5 * z * z - LOG_ROOT_TWO_PI)
         return self.sigma * (distance - 1 / np.sqrt(np.pi))
 
@@ -107,6 +110,9 @@ class StudentT(Parametric):
 
     def _cdf(self, y: Floats) -> Floats:
         return special.stdtr(self.nu, (y - self.mu) / self.sigma)
+
+    def _survival(self, y: Floats) -> Floats:
+        return special.stdtr(self.nu, (self.mu - y) / self.sigma)
 
     def _logpdf(self, y: Floats) -> Floats:
         nu, square = shared(self.nu), ((y - self.mu) / self.sigma) ** 2
@@ -178,6 +184,9 @@ class Beta(Parametric):
 
     def _cdf(self, y: Floats) -> Floats:
         return special.betainc(*self._spread_shapes(), np.clip(y, 0, 1))
+
+    def _survival(self, y: Floats) -> Floats:
+        return special.betainc(*self._spread_shapes()[::-1], np.clip(1 - y, 0, 1))
 
     def _logpdf(self, y: Floats) -> Floats:
         a, b = self.shape1, self.shape2

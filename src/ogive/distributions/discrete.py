@@ -125,7 +125,7 @@ class _Katz(_Counts):
             unsettled = (middle > low) & ((middle < high) | np.isinf(high)) & np.isfinite(up)
             todo, trial = todo[unsettled], np.where(reached, down, up)[unsettled]
             stride *= 2
-        return enough
+        return np.abs(enough)  # a guess can have been rounded to -0
 
     def _count_crps(self, y: Floats) -> Floats:
         """E|X - y| - E|X - X'| / 2, the second as an integral of the characteristic function."""
@@ -140,6 +140,13 @@ class _Katz(_Counts):
 
 def _poisson_logpdf(k: Floats, mu: Floats) -> Floats:
     return np.where(k == 0, -mu, log_gamma_kernel(k, mu / k) - np.log(k))
+
+
+def negative_binomial_logpdf(k: Floats, mu: Floats, theta: Floats) -> Floats:
+    """For a finite theta: a Poisson probability and a correction, so nothing large cancels."""
+    growth = (theta + k) / (theta + mu)
+    correction = stirling_error(theta + k) - stirling_error(theta) - 0.5 * np.log1p(k / theta)
+    return _poisson_logpdf(k, mu * growth) + theta * (np.log(growth) - (growth - 1)) + correction
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -222,15 +229,7 @@ class NegativeBinomial(_Katz):
 
     def _count_logpdf(self, k: Floats) -> Floats:
         theta = shared(self.theta)
-        # As a Poisson probability with a shrunken mean, corrected: no large terms cancel.
-        shift = (k - self.mu) / (theta + self.mu)
-        correction = (
-            theta * (np.log1p(shift) - shift)
-            - 0.5 * np.log1p(k / theta)
-            + stirling_error(theta + k)
-            - stirling_error(theta)
-        )
-        logpdf = _poisson_logpdf(k, self.mu * (theta + k) / (theta + self.mu)) + correction
+        logpdf = negative_binomial_logpdf(k, self.mu, theta)
         return overwrite(logpdf, np.isinf(theta), lambda: _poisson_logpdf(k, self.mu))
 
 

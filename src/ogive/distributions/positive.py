@@ -70,21 +70,21 @@ class LogNormal(Parametric):
     def _point_masses(self) -> tuple[Mask, Floats]:
         return (self.sdlog == 0) | np.isinf(self.meanlog), np.exp(self.meanlog)
 
-    def _z(self, y: Floats) -> Floats:
+    def _z_score(self, y: Floats) -> Floats:
         return (np.log(np.maximum(y, 0)) - self.meanlog) / self.sdlog
 
     def _quantile(self, p: Floats) -> Floats:
         return np.exp(self.meanlog + self.sdlog * special.ndtri(p))
 
     def _cdf(self, y: Floats) -> Floats:
-        return special.ndtr(self._z(y))
+        return special.ndtr(self._z_score(y))
 
     def _logpdf(self, y: Floats) -> Floats:
-        inside = -0.5 * self._z(y) ** 2 - np.log(self.sdlog * y) - LOG_ROOT_TWO_PI
+        inside = -0.5 * self._z_score(y) ** 2 - np.log(self.sdlog * y) - LOG_ROOT_TWO_PI
         return np.where(y > 0, inside, -np.inf)
 
     def _crps(self, y: Floats) -> Floats:
-        z = self._z(y)
+        z = self._z_score(y)
         shares = special.ndtr(z - self.sdlog) - special.ndtr(-self.sdlog / np.sqrt(2))
         return y * special.erf(z / np.sqrt(2)) - 2 * self._mean() * shares
 
@@ -125,6 +125,9 @@ class Gamma(Parametric):
 
     def _cdf(self, y: Floats) -> Floats:
         return special.gammainc(self.shape, np.maximum(y, 0) * self.rate)
+
+    def _survival(self, y: Floats) -> Floats:
+        return special.gammaincc(self.shape, np.maximum(y, 0) * self.rate)
 
     def _logpdf(self, y: Floats) -> Floats:
         inside = log_gamma_kernel(shared(self.shape), y / self._mean()) - np.log(y)
@@ -171,11 +174,19 @@ class InverseGaussian(Parametric):
         log_ratio = _inverse_gaussian_log_quantile(p.ravel(), precision.ravel())
         return self.mu * np.exp(log_ratio.reshape(p.shape))
 
-    def _cdf(self, y: Floats) -> Floats:
+    def _terms(self, y: Floats) -> tuple[Floats, Floats]:
+        """z and m, where the cdf is Phi(z) + m."""
         root, ratio = np.sqrt(self.shape / np.maximum(y, 0)), y / self.mu
         z = root * (ratio - 1)
-        mirrored = special.erfcx(root * (ratio + 1) / np.sqrt(2)) * np.exp(-z * z / 2) / 2
+        return z, special.erfcx(root * (ratio + 1) / np.sqrt(2)) * np.exp(-z * z / 2) / 2
+
+    def _cdf(self, y: Floats) -> Floats:
+        z, mirrored = self._terms(y)
         return np.where(y > 0, special.ndtr(z) + mirrored, 0)
+
+    def _survival(self, y: Floats) -> Floats:
+        z, mirrored = self._terms(y)
+        return special.ndtr(-z) - mirrored
 
     def _logpdf(self, y: Floats) -> Floats:
         square = self.shape / y * (y / self.mu - 1) ** 2
@@ -230,9 +241,13 @@ class BoxCoxNormal(Parametric):
     def _point_masses(self) -> tuple[Mask, Floats]:
         return self.sigma == 0, self.mu
 
+    def _lost(self) -> Floats:
+        """The normal probability that is cut off: below for a positive nu, else above."""
+        return special.ndtr(-1 / shared(self.sigma * np.abs(self.nu)))
+
     def _cut(self) -> tuple[Floats, Floats]:
         """The normal probability that is cut off below, and that which is kept."""
-        lost = special.ndtr(-1 / shared(self.sigma * np.abs(self.nu)))
+        lost = self._lost()
         return np.where(self.nu > 0, lost, 0) if lost.any() else lost, 1 - lost
 
     def _z(self, y: Floats) -> Floats:
@@ -248,6 +263,10 @@ class BoxCoxNormal(Parametric):
     def _cdf(self, y: Floats) -> Floats:
         below, kept = self._cut()
         return np.where(y > 0, np.clip((special.ndtr(self._z(y)) - below) / kept, 0, 1), 0)
+
+    def _survival(self, y: Floats) -> Floats:
+        above = np.where(self.nu < 0, self._lost(), 0)
+        return (special.ndtr(-self._z(y)) - above) / (1 - self._lost())
 
     def _logpdf(self, y: Floats) -> Floats:
         jacobian = self.nu * np.log(y / self.mu) - np.log(y * self.sigma * self._cut()[1])

@@ -1,0 +1,207 @@
+"""Maximum likelihood with a linear predictor for each parameter, by Newton's method on them all.
+
+Each iteration is one pass, which gives the joint observed information too.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import block_diag, eigh, solve_triangular
+from scipy.linalg.lapack import dpotrf
+
+from ogive.data.blocks import Blocks
+from ogive.data.columns import Floats
+from ogive.errors import OgiveError
+from ogive.numerics.basis import Basis
+from ogive.numerics.cholesky import whiten
+from ogive.numerics.least_squares import Counts
+from ogive.solvers.distreg_families import Family
+from ogive.solvers.distreg_problem import Flat, Parts, Point
+from ogive.solvers.distreg_start import constant_fit, find_start
+
+MOST_ITERATIONS = 200
+# Twice the log-likelihood that is still to gain: the square of the distance in standard errors.
+TOLERANCE = 1e-13
+# No step moves a row's sigma or nu further on the scale of its link, for it could land where the
+# likelihood is too flat to lead back.
+MOST_REACH = 3.0
+# Rows with a small sigma weigh more; past this loss of precision, mu gets better working columns.
+MOST_GROWTH = 1e7
+
+
+class Maximum(NamedTuple):
+    """The estimates, in terms of each parameter's working columns."""
+
+    bases: tuple[Basis, ...]
+    working: tuple[Floats, ...]
+    covariance: Floats  # of all the working coefficients
+    # For each model column: 0 if it has an estimate, else its limit: -inf, inf, or NaN for none.
+    limits: tuple[Floats, ...]
+    log_lik: float
+    counts: Counts
+    cases: int  # the total of whole weights, which count cases, or else the number of rows
+    iterations: int
+
+
+def maximise(blocks: Blocks[Parts], family: Family) -> Maximum:
+    """Fit a family to blocks that hold the rows of each of its parameters."""
+    search, previous = _Search(blocks, family), np.inf
+    for iteration in range(1, MOST_ITERATIONS + 1):
+        information = search.information()
+        step, concave = _ascent(information, search.point.score, search.likelihood.spans)
+        gain = float(search.point.score @ step) / search.mean_weight
+        close = concave and gain < 1e-3 and search.point.reach < 0.05
+        # When steps have stopped helping this near the top, what is left is rounding.
+        if (concave and gain < TOLERANCE) or (close and gain >= previous):
+            return search.maximum(step, information, iteration)
+        previous = gain
+        search.advance(step, trusted=close)
+    raise search.failure(f"in {MOST_ITERATIONS} iterations")
+
+
+def _ascent(information: Floats, score: Floats, spans: list[slice]) -> tuple[Floats, bool]:
+    """Newton's step, and whether the log-likelihood is concave here.
+
+    Where it is not, the curvature in each direction is taken by its size (Greenstadt, 1967),
+    measured against each parameter's own so that units do not matter.
+    """
+    if not len(score) or not dpotrf(information)[1]:
+        return whiten(information).solve(score), True
+    scaling = block_diag(*(_unit_curvature(information[span, span]) for span in spans))
+    sizes, axes = eigh(scaling.T @ information @ scaling)
+    axes = scaling @ axes
+    return axes @ (axes.T @ score / np.maximum(np.abs(sizes), 0.1)), False
+
+
+def _unit_curvature(block: Floats) -> Floats:
+    """Directions in which a symmetric matrix is 1 or -1."""
+    scale = 1 / np.sqrt(np.maximum(np.abs(block.diagonal()), 1e-200))
+    sizes, axes = np.linalg.eigh(block * scale * scale[:, None])
+    return scale[:, None] * axes / np.sqrt(np.maximum(np.abs(sizes), 1e-14))
+
+
+class _Search:
+    """The best point so far, and the moves from it."""
+
+    def __init__(self, blocks: Blocks[Parts], family: Family) -> None:
+        self.blocks, self.family, self.start = blocks, family, find_start(blocks, family)
+        self.likelihood = self.start.likelihood
+        self.mean_weight = self.start.total_weight / self.start.counts.rows
+        self.flats: dict[int, Flat] = {}
+        self.at_limit = 0
+        self.point = self._feasible_start()
+
+    def _evaluate(self, origin: Floats, step: Floats | None = None) -> Point:
+        step = np.zeros_like(origin) if step is None else step
+        return self.likelihood.evaluate(self.blocks, self.start.shapes, origin, step)
+
+    def _feasible_start(self) -> Point:
+        point = self._evaluate(self.start.coef)
+        if np.isinf(point.log_lik):
+            # Least squares has put a mu that must be positive below 0.
+            level = constant_fit(self.blocks, 0, self.start.size).working
+            point = self._evaluate(np.concatenate([level, self.start.coef[len(level) :]]))
+        if np.isinf(point.log_lik):
+            raise OgiveError(
+                f"No coefficients were found under which the {self.family.name} family can give "
+                "these data. Give each formula an intercept, and check any offsets."
+            )
+        return point
+
+    def information(self) -> Floats:
+        """The information, with curvature added to hold flat directions where they are."""
+        self._recondition()
+        if self.point.at_limit != self.at_limit:
+            self.at_limit = self.point.at_limit
+            self.flats = self.likelihood.flat_directions(
+                self.blocks, self.start.shapes, self.point.coef
+            )
+        information = self.point.information.copy()
+        for j, flat in self.flats.items():
+            span, pins = self.likelihood.spans[j], flat.gram @ flat.directions
+            information[span, span] += pins @ pins.T
+        return information
+
+    def _recondition(self) -> None:
+        span, (basis, *others) = self.likelihood.spans[0], self.likelihood.bases
+        block = self.point.information[span, span]
+        if self.family.discrete or not block.size or dpotrf(block)[1]:
+            return
+        whitener = whiten(block)
+        places = np.flatnonzero(whitener.growth > MOST_GROWTH)
+        if places.size:
+            change, coef = np.eye(len(block)), self.point.coef.copy()
+            change[places] = whitener.matrix[places] / whitener.matrix[places, places][:, None]
+            coef[span] = solve_triangular(change.T, coef[span])
+            bases = (basis.replacing(places, change[places]), *others)
+            self.likelihood = replace(self.likelihood, bases=bases)
+            self.point = self._evaluate(coef)._replace(reach=self.point.reach)
+
+    def advance(self, step: Floats, trusted: bool) -> None:
+        """Move along `step`, as far as helps. A trusted step is too small to be judged."""
+        least = self.point.log_lik - 1e-13 * abs(self.point.log_lik) - 1e-9 * self.mean_weight
+        for _ in range(40):
+            point = self._evaluate(self.point.coef, step)
+            if point.reach > MOST_REACH:
+                step = step * (0.8 * MOST_REACH / point.reach)
+            elif point.log_lik >= least or (
+                trusted and point.reach < 0.05 and point.log_lik > -np.inf
+            ):
+                self.point = point
+                if point.least_sigma < self.start.least_sigma:
+                    raise self.failure("")
+                return
+            else:
+                step = step / 2
+        raise self.failure("because no step raises the likelihood")
+
+    def failure(self, how: str) -> OgiveError:
+        """The error for a search that cannot finish."""
+        collapsed = max(self.start.usual_sigma - 9, self.start.least_sigma)
+        if self.point.least_sigma < collapsed and not self.family.discrete:
+            return OgiveError(
+                "The likelihood is unbounded: sigma shrinks to 0 on rows that mu fits exactly, "
+                "such as a tiny group or one with equal responses. Merge or leave out such groups, "
+                "or simplify the formula for sigma."
+            )
+        cause = "The data may not determine every parameter"
+        if self.point.at_limit and self.family.limits is not None:
+            cause = f"In some rows {self.family.limits.meaning[max(self.family.limits.meaning)]}"
+        return OgiveError(
+            f"The fit did not converge {how}. {cause}: "
+            f"simplify the formulas for {' and '.join(self.family.parameters[1:])}, or try another "
+            "family."
+        )
+
+    def maximum(self, step: Floats, information: Floats, iterations: int) -> Maximum:
+        """The result, after one last step that is too small to need a pass."""
+        start, bases = self.start, self.likelihood.bases
+        working = tuple((self.point.coef + step)[span] for span in self.likelihood.spans)
+        limits = tuple(
+            _limits(bases[j], working[j], self.flats.get(j), start.shapes[j].intercept)
+            for j in range(len(bases))
+        )
+        cases = round(start.total_weight) if start.whole_weights else start.counts.rows
+        covariance = whiten(information).inverse()
+        return Maximum(
+            bases, working, covariance, limits, self.point.log_lik, start.counts, cases, iterations
+        )
+
+
+def _limits(basis: Basis, working: Floats, flat: Flat | None, intercept: bool) -> Floats:
+    """Where the model's coefficients go as the flat directions are followed without end."""
+    limits = np.zeros(basis.width)
+    if flat is None:
+        return limits
+    directions, gram = flat
+    if intercept and directions.shape[1] == basis.rank:
+        # All rows are at the limit. The intercept says so, and the rest could be anything.
+        limits[basis.kept] = np.nan
+        limits[0] = np.copysign(np.inf, gram[0] @ working)
+        return limits
+    share = (basis.coef(directions) ** 2).sum(axis=1) / basis.variances(whiten(gram).inverse())
+    heading = basis.coef(directions @ (directions.T @ gram @ working))
+    return np.where(share > 1e-9, np.copysign(np.inf, heading), 0)

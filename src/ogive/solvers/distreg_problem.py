@@ -1,0 +1,169 @@
+"""The passes over the data that distributional regression makes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import eigh
+
+from ogive.data.blocks import Blocks, add
+from ogive.data.columns import Floats, Mask
+from ogive.numerics.basis import Basis
+from ogive.numerics.matrix import Matrix, Rows
+from ogive.numerics.products import cross, products
+from ogive.solvers.distreg_families import Family
+
+# One block of rows, as the formula of each parameter encodes it.
+Parts = tuple[Rows, ...]
+
+
+class Point(NamedTuple):
+    """The log-likelihood around some working coefficients."""
+
+    coef: Floats
+    log_lik: float
+    score: Floats
+    information: Floats
+    at_limit: int  # rows and parameters at which the likelihood has levelled off
+    least_sigma: float  # on the scale of its link
+    reach: float  # the most that the step to here moved a row's predictor of sigma or nu
+
+
+class _Sums(NamedTuple):
+    totals: tuple[Any, ...]
+    peaks: Floats
+
+    @np.errstate(all="ignore")
+    def merge(self, other: _Sums) -> _Sums:
+        return _Sums(add(self.totals, other.totals), np.maximum(self.peaks, other.peaks))
+
+
+def predictor(z: Matrix, coef: Floats, offset: Floats | None) -> Floats:
+    """A linear predictor: one value a row, or a single value that stands for all."""
+    values = coef if z.intercept and z.width == 1 else z.times(coef)
+    return values if offset is None else values + offset
+
+
+def with_weight(rows: Rows) -> Rows:
+    """The rows whose weight is not 0. The others may hold anything."""
+    return rows if rows.w is None or rows.w.all() else rows.take(rows.w > 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """A family and the working columns of each parameter. It holds no data, so it can travel."""
+
+    family: Family
+    bases: tuple[Basis, ...]
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Where each parameter's working coefficients are among them all."""
+        ends = accumulate((basis.rank for basis in self.bases), initial=0)
+        return [slice(start, stop) for start, stop in pairwise(ends)]
+
+    def _working(self, parts: Parts) -> list[Rows]:
+        pairs = zip(self.bases, map(with_weight, parts), strict=True)
+        return [rows._replace(x=basis.apply(rows.x)) for basis, rows in pairs]
+
+    def _predictors(self, parts: list[Rows], coef: Floats) -> list[Floats]:
+        pairs = zip(parts, self.spans, strict=True)
+        return [predictor(rows.x, coef[span], rows.offset) for rows, span in pairs]
+
+    def _at_limit(self, y: Floats, predictors: list[Floats]) -> dict[int, Mask]:
+        limits = self.family.limits
+        reached = {} if limits is None else limits.reached(y, *predictors)
+        return {j: np.broadcast_to(mask, y.shape) for j, mask in reached.items()}
+
+    @np.errstate(all="ignore")
+    def _sums(self, parts: list[Rows], coef: Floats, step: Floats) -> _Sums:
+        first, predictors = parts[0], self._predictors(parts, coef)
+        value, score, information = self.family.derivatives(first.y, *predictors)
+
+        def weighted(values: Floats) -> Floats:
+            return first.weighted(np.broadcast_to(values, first.y.shape))
+
+        z = [rows.x for rows in parts]
+        at_limit = self._at_limit(first.y, predictors)
+        totals = (
+            weighted(value).sum(),
+            np.concatenate([z[j].transposed_times(weighted(u)) for j, u in enumerate(score)]),
+            tuple(products(z[j], weighted(row[j])) for j, row in enumerate(information)),
+            tuple(cross(z[j], z[k], weighted(information[j][k])) for j, k in _pairs(len(z))),
+            sum(map(np.count_nonzero, at_limit.values())),
+        )
+        peaks = [-predictors[1].min(initial=np.inf), self._reach(parts, coef - step, step)]
+        return _Sums(totals, np.array(peaks))
+
+    def _reach(self, parts: list[Rows], origin: Floats, step: Floats) -> float:
+        limits = self.family.limits
+        settled = self._at_limit(parts[0].y, self._predictors(parts, origin)) if limits else {}
+        changes = (
+            np.abs(predictor(parts[j].x, step[self.spans[j]], None)) * ~settled.get(j, np.False_)
+            for j in range(1, len(parts))
+        )
+        return max(change.max(initial=0) for change in changes)
+
+    @np.errstate(all="ignore")
+    def evaluate(
+        self, blocks: Blocks[Parts], shapes: list[Matrix], origin: Floats, step: Floats
+    ) -> Point:
+        """One pass: the point that `step` leads to. Where it is impossible, log_lik is -inf."""
+        coef, spans = origin + step, self.spans
+
+        def sums(parts: Parts) -> _Sums:
+            return self._sums(self._working(parts), coef, step)
+
+        totals, peaks = blocks.reduce(sums, _Sums.merge)
+        log_lik, score, squares, crosses, at_limit = totals
+        information = np.empty((len(coef), len(coef)))
+        for span, square, basis, shape in zip(spans, squares, self.bases, shapes, strict=True):
+            information[span, span] = square.assemble(basis.apply(shape))
+        for (j, k), block in zip(_pairs(len(spans)), crosses, strict=True):
+            information[spans[j], spans[k]], information[spans[k], spans[j]] = block, block.T
+        if not all(np.isfinite(part).all() for part in (log_lik, score, information)):
+            log_lik = -np.inf
+        return Point(coef, float(log_lik), score, information, at_limit, -peaks[0], peaks[1])
+
+    def flat_directions(
+        self, blocks: Blocks[Parts], shapes: list[Matrix], coef: Floats
+    ) -> dict[int, Flat]:
+        """One pass: by parameter, the directions that move no rows but those at a limit."""
+        assert self.family.limits is not None
+        limited = list(self.family.limits.meaning)
+
+        @np.errstate(all="ignore")
+        def grams(whole: Parts) -> tuple[Any, ...]:
+            parts = self._working(whole)
+            y = parts[0].y
+            at_limit = self._at_limit(y, self._predictors(parts, coef))
+            return tuple(
+                (
+                    products(parts[j].x, parts[j].w),
+                    products(parts[j].x, parts[j].weighted(np.where(at_limit[j], 0.0, 1.0))),
+                )
+                for j in limited
+            )
+
+        flats = {}
+        for j, pair in zip(limited, blocks.reduce(grams), strict=True):
+            whole, free = (gram.assemble(self.bases[j].apply(shapes[j])) for gram in pair)
+            shares, directions = eigh(free, whole)
+            if (shares < 1e-11).any():
+                flats[j] = Flat(directions[:, shares < 1e-11], whole)
+        return flats
+
+
+class Flat(NamedTuple):
+    """Directions in one parameter's working coefficients, orthonormal under `gram`."""
+
+    directions: Floats
+    gram: Floats
+
+
+def _pairs(count: int) -> list[tuple[int, int]]:
+    return [(j, k) for j in range(count) for k in range(j)]
