@@ -10,10 +10,8 @@ import polars as pl
 from ogive.data.files import readings
 from ogive.data.files.options import Options
 from ogive.data.files.readings import (
-    COMMA,
     DECIMAL,
     INTEGER,
-    POINT,
     WITH_COMMA,
     WITH_POINT,
     Reading,
@@ -192,15 +190,13 @@ class ColumnType:
         if not with_units and not self.odd_value:
             return None
         plain = text.str.contains(f"^{_NUMBER}$")
-        if plain.sum() >= max(_MOSTLY * len(text), 1):
-            odd = text.filter(~plain)
-        elif with_units and text.n_unique() > _MOST_LEVELS_WITH_UNITS:
-            odd = text.filter(~plain)
-        elif len(text) and any(way.matches(text[:20].to_list()) for way in readings.DATES):
-            odd = text
-        else:
+        are_numbers = plain.sum() >= max(_MOSTLY * len(text), 1)
+        are_amounts = with_units and text.n_unique() > _MOST_LEVELS_WITH_UNITS
+        first = text[:20].to_list()
+        are_dates = bool(first) and any(way.matches(first) for way in readings.DATES)
+        if not (are_numbers or are_amounts or are_dates):
             return None
-        value = self.odd_value or f"'{(odd if len(odd) else text)[0]:.60}'"
+        value = self.odd_value or f"'{text[plain.arg_min() or 0]:.60}'"
         return (
             f"Column '{self.name}' is read as text because of {value}. Correct such values, list "
             f"them in na=, or confirm with types={{'{self.name}': 'text'}}."

@@ -84,7 +84,7 @@ def _r_times(values: Any, seconds_each: int) -> pl.Series:
 
 
 def _from_pandas(name: str, column: Any) -> pl.Series:
-    series = pl.from_pandas(column).alias(name)
+    series = pl.Series(name, column)
     if column.dtype.name == "category":
         return series.cast(pl.String).cast(pl.Enum(list(map(str, column.dtype.categories))))
     if series.dtype == pl.Datetime and series.dtype != pl.Datetime("us"):

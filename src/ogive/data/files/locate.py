@@ -131,6 +131,14 @@ def _drained(name: str, stream: Any) -> File:
         return File(name, content.encode() if isinstance(content, str) else content)
 
 
+def pattern_of(where: Location) -> str | None:
+    """The folder or glob that `where` names, whatever the working folder later is."""
+    if not isinstance(where, str | os.PathLike) or where == "-":
+        return None
+    name = os.path.abspath(os.path.expanduser(where))
+    return name if os.path.isdir(name) or not os.path.exists(name) else None
+
+
 def matches(name: str) -> list[Path]:
     """The data files in a folder, or those that a glob matches, with part-2 before part-10."""
     if os.path.isdir(name):

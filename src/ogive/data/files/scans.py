@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -14,7 +13,7 @@ import polars as pl
 from ogive.data.files.delimited import DelimitedParts
 from ogive.data.files.excel import sheet_as_csv
 from ogive.data.files.formats import LoadedParts
-from ogive.data.files.locate import File, Location, locate, matches
+from ogive.data.files.locate import File, Location, locate, matches, pattern_of
 from ogive.data.files.options import Options
 from ogive.data.files.parquet import ParquetParts
 from ogive.data.files.parts import Parts, Retyped, batch_rows
@@ -26,6 +25,7 @@ T = TypeVar("T")
 SMALL_BYTES = 2**25
 SMALL_VALUES = 2**22
 _COMPRESSION_RATIO = 8
+_ROWS_COMPARED = 100
 
 
 class Scan(ABC):
@@ -49,6 +49,10 @@ class Scan(ABC):
     @abstractmethod
     def check_unchanged(self) -> None:
         """Refuse to go on if the input has changed since the scan began."""
+
+    def is_single_precision(self, name: str) -> bool:
+        """Whether a column is stored as float32."""
+        return self.schema[name] == pl.Float32
 
     def check_columns(self, names: Sequence[str]) -> None:
         """Refuse columns that are absent or ambiguous, and warn of numbers that are read as text.
@@ -103,12 +107,8 @@ class FileScan(Scan):
     def __init__(self, where: Location, options: Options, whole: bool = False) -> None:
         self._files = locate(where)
         self._stamps = [file.stamp() for file in self._files]
-        is_many = isinstance(where, str | os.PathLike) and self._files[
-            0
-        ].name != os.path.expanduser(where)
-        self._pattern = (
-            os.path.abspath(os.path.expanduser(where)) if is_many and self._stamps[0] else None
-        )  # type: ignore[arg-type]
+        self._pattern = pattern_of(where)
+        self._matches = self._pattern and matches(self._pattern)
         self._parts, self._is_small = _open(self._files, options, whole)
         self._partitions = _partition_types(self._files, self._parts.names)
         self.names = [*self._parts.names, *self._partitions]
@@ -135,6 +135,9 @@ class FileScan(Scan):
                 )[list(names)]
             yield frame
 
+    def is_single_precision(self, name: str) -> bool:
+        return not isinstance(self._parts, DelimitedParts) and super().is_single_precision(name)
+
     def check_columns(self, names: Sequence[str]) -> None:
         super().check_columns(names)
         self._parts.check([name for name in names if name not in self._partitions])
@@ -143,7 +146,7 @@ class FileScan(Scan):
         for file, stamp in zip(self._files, self._stamps, strict=True):
             if file.stamp() != stamp:
                 raise _changed(f"'{file.name}' has")
-        if self._pattern and len(matches(self._pattern)) != len(self._files):
+        if self._pattern and matches(self._pattern) != self._matches:
             raise _changed(f"The files in '{self._pattern}' have")
 
 
@@ -205,7 +208,8 @@ class LazyScan(Scan):
         with self._errors.explained():
             self._schema = query.collect_schema()
         self.names = list(self._schema)
-        self._seen: dict[tuple[str, ...], tuple[int, pl.DataFrame]] = {}
+        self._rows: int | None = None
+        self._starts: dict[str, str] = {}
 
     @property
     def schema(self) -> pl.Schema:
@@ -220,20 +224,22 @@ class LazyScan(Scan):
 
     def _batches(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
         query, rows = self._query.select(pl.nth(list(map(self.names.index, names)))), 0
-        start = pl.DataFrame(schema=query.collect_schema())
-        yield start
+        yield pl.DataFrame(schema=query.collect_schema())
         with self._errors.explained():
             for frame in query.collect_batches(chunk_size=batch_rows(len(names))):
-                start = start if rows else frame[list(range(min(frame.height, 100)))]
+                if not rows:
+                    self._check_start(frame)
                 rows += frame.height
-                if rows == frame.height and not self._seen.get(tuple(names), (0, start))[1].equals(
-                    start
-                ):
-                    raise _changed("The rows of the LazyFrame, or their order, have")
                 yield frame
-        if any(count != rows for count, _ in self._seen.values()):
+        if self._rows not in (None, rows):
             raise _changed("The rows of the LazyFrame have")
-        self._seen[tuple(names)] = rows, start
+        self._rows = rows
+
+    def _check_start(self, frame: pl.DataFrame) -> None:
+        for column in frame.head(_ROWS_COMPARED):
+            start = repr(column.to_list())  # NaN is equal to itself as text
+            if column.len() and self._starts.setdefault(column.name, start) != start:
+                raise _changed("The rows of the LazyFrame, or their order, have")
 
     def check_unchanged(self) -> None:
         """Each pass checks for itself."""

@@ -1,0 +1,128 @@
+"""Quantiles, hinges and box plots."""
+
+from __future__ import annotations
+
+import math
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ogive.data.columns import Floats
+from ogive.description.inputs import Columns, blocks_of, labelled, numbers
+from ogive.errors import OgiveError, check_choice
+from ogive.numerics.order import quantiles, select
+
+# The k-th of n values stands at the probability (k - a) / (n + 1 - a - b).
+_PLOTTING_POSITIONS = {
+    4: (0, 1),
+    5: (1 / 2, 1 / 2),
+    6: (0, 0),
+    8: (1 / 3, 1 / 3),
+    9: (3 / 8, 3 / 8),
+}
+_ROUNDING = 4 * np.finfo(float).eps
+
+
+def quantile(x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), type: int = 7) -> Any:
+    """Sample quantiles of one of the nine types of Hyndman and Fan (1996), numbered as in R.
+
+    Missing values are left out. One probability gives a number and several an array; a table or
+    matrix gives a row for each probability.
+
+    >>> quantile([21, 32, 37, 43, 47, 51, 55, 61, 64, 66, 68, 72], [0.25, 0.75]).tolist()
+    [41.5, 64.5]
+    """
+    check_choice("type", type, range(1, 10))
+    is_one = isinstance(probs, Real)
+    shares = numbers([probs] if is_one else probs, "probs")
+    if not ((shares >= -1e-14) & (shares <= 1 + 1e-14)).all():
+        raise OgiveError("probs must be between 0 and 1. For the 25th percentile give 0.25.")
+    shares = shares.clip(0, 1)
+    columns = Columns.of(x)
+    found = np.column_stack([_quantiles(values, shares, type) for values in columns.values])
+    if columns.source is not None:
+        return labelled(found, "prob", shares.tolist(), columns.names, columns.source.library)
+    if columns.is_single:
+        return float(found[0, 0]) if is_one else found[:, 0]
+    return found[0] if is_one else found
+
+
+def _quantiles(values: Floats, shares: Floats, kind: int) -> Floats:
+    if kind == 7:
+        return quantiles(blocks_of(values), shares)
+
+    def neighbours(count: int) -> Floats:
+        whole, _ = _position(shares, count, kind)
+        return np.clip([whole - 1, whole], 0, max(count - 1, 0))
+
+    (low, high), count = select(blocks_of(values), neighbours)
+    _, part = _position(shares, count, kind)
+    with np.errstate(invalid="ignore"):
+        between = (1 - part) * low + part * high
+    return np.select([(part == 0) | (low == high), part == 1], [low, high], between)
+
+
+def _position(shares: Floats, count: int, kind: int) -> tuple[Floats, Floats]:
+    """The rank at or below each quantile, counted from 1, and the weight of the next rank."""
+    if kind <= 3:
+        position = count * shares - (0.5 if kind == 3 else 0)
+        whole = np.floor(position * (1 + _ROUNDING))
+        at_a_jump = {1: 0, 2: 0.5, 3: whole % 2}[kind]
+        return whole, np.where(position > whole, 1.0, at_a_jump)
+    a, b = _PLOTTING_POSITIONS[kind]
+    position = a + shares * (count + 1 - a - b)
+    whole = np.floor(position + _ROUNDING)
+    return whole, np.where(position - whole < _ROUNDING, 0, position - whole)
+
+
+def fivenum(x: Any) -> Floats:
+    """Tukey's minimum, lower hinge, median, upper hinge and maximum, without missing values.
+
+    >>> fivenum([21, 32, 37, 43, 47, 51, 55, 61, 64, 66, 68, 72]).tolist()
+    [21.0, 40.0, 53.0, 65.0, 72.0]
+    """
+    return _five_numbers(numbers(x))[0]
+
+
+def _five_numbers(values: Floats) -> tuple[Floats, int]:
+    def neighbours(count: int) -> list[Floats]:
+        hinge, last = (count - 1) // 2 / 2, count - 1
+        depths = np.array([0, hinge, last / 2, last - hinge, last])
+        return [np.floor(depths), np.ceil(depths)]
+
+    (low, high), count = select(blocks_of(values), neighbours)
+    with np.errstate(invalid="ignore"):
+        return low / 2 + high / 2, count
+
+
+class BoxplotStats(NamedTuple):
+    """Whisker, hinge, median, hinge and whisker; the count; the notch; the values beyond."""
+
+    stats: Floats
+    n: int
+    conf: Floats
+    out: Floats
+
+
+def boxplot_stats(x: Any, coef: float = 1.5) -> BoxplotStats:
+    """What a box plot draws, without missing values.
+
+    Whiskers reach the last values within `coef` box lengths of the box; with 0, the extremes.
+
+    >>> box = boxplot_stats([1, 2, 3, 4, 50])
+    >>> box.stats.tolist(), box.out.tolist()
+    ([1.0, 2.0, 3.0, 4.0, 4.0], [50.0])
+    """
+    if not isinstance(coef, Real) or not coef >= 0:
+        raise OgiveError(f"coef={coef!r} must be a number from 0, such as 1.5.")
+    values = numbers(x)
+    stats, count = _five_numbers(values)
+    _, lower, median, upper, _ = stats.tolist()
+    notch = 1.58 * (upper - lower) / math.sqrt(max(count, 1))
+    low, high = lower - coef * (upper - lower), upper + coef * (upper - lower)
+    out = values[(values < low) | (values > high)] if coef else np.empty(0)
+    if out.size:
+        inside = values[(values >= low) & (values <= high)]
+        stats[[0, -1]] = inside.min(), inside.max()
+    return BoxplotStats(stats, count, np.array([median - notch, median + notch]), out)

@@ -1,0 +1,78 @@
+"""Variance, standard deviation and standardising."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ogive.data.columns import Floats
+from ogive.description.correlation import cov
+from ogive.description.inputs import Columns, blocks_of, is_matrix, is_table, numbers
+from ogive.errors import OgiveError, warn
+from ogive.numerics.moments import moments
+
+
+def var(x: Any) -> Any:
+    """The variance, with divisor n - 1 and without missing values. As in R, `cov` for a table.
+
+    >>> var([1, 2, None, 6])
+    7.0
+    """
+    return cov(x) if is_table(x) or is_matrix(x) else moments(blocks_of(numbers(x))).variance
+
+
+def sd(x: Any) -> Any:
+    """The standard deviation, with divisor n - 1 and without missing values; one a column.
+
+    >>> sd([1, 3, 5])
+    2.0
+    """
+    return Columns.of(x).each(lambda values: math.sqrt(moments(blocks_of(values)).variance), "sd")
+
+
+def scale(x: Any, center: Any = True, scale: Any = True) -> Any:
+    """Each column of numbers, less its mean and divided by its standard deviation.
+
+    `center` and `scale` may be False, or give the values to use. As in R, a column that is not
+    centred on its mean is divided by its root mean square. Missing values stay missing. A table
+    gives a table with its text unchanged, anything else an array.
+
+    >>> scale([1, 3, None, 5]).tolist()
+    [-1.0, 0.0, nan, 1.0]
+    """
+    columns = Columns.of(x)
+    count = len(columns.values)
+    centres, scales = _per_column(center, "center", count), _per_column(scale, "scale", count)
+    scaled = list(map(_scaled, columns.values, columns.names, centres, scales))
+    if columns.source is not None:
+        return columns.source.with_columns(dict(zip(columns.names, scaled, strict=True)))
+    return scaled[0] if columns.is_single else np.column_stack(scaled)
+
+
+def _per_column(given: Any, argument: str, count: int) -> list[float | None]:
+    """None where the value is to come from the data."""
+    if isinstance(given, bool | np.bool_):
+        return [None if given else float(argument == "scale")] * count
+    values = numbers(np.atleast_1d(given), argument).tolist()
+    if len(values) not in (1, count):
+        raise OgiveError(
+            f"{argument}= must be True, False or a number for each of {count} columns."
+        )
+    return values * (count // len(values))
+
+
+def _scaled(values: Floats, name: str, centre: float | None, spread: float | None) -> Floats:
+    summary = moments(blocks_of(values))
+    centre = summary.mean if centre is None else centre
+    if spread is None:
+        off_centre = math.sqrt(summary.size) * (summary.mean - centre)
+        spread = math.hypot(math.sqrt(summary.squares), off_centre)
+        spread /= math.sqrt(max(summary.size - 1, 1))
+    if spread == 0:
+        warn(f"'{name}' has no spread to divide by, so its scaled values are not numbers.")
+    with np.errstate(divide="ignore", invalid="ignore"):
+        result = values - centre
+        result /= spread
+    return result
