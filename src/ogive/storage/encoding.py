@@ -1,0 +1,100 @@
+"""From a fit to plain JSON values. Whatever JSON lacks becomes an object with its tag at "$"."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ogive.data.sources import Source
+from ogive.errors import OgiveError, OgiveWarning
+from ogive.formula.model_data import ModelData
+from ogive.formula.scope import Scope
+from ogive.models.call import Call
+from ogive.storage import records
+from ogive.storage.values import DTYPES, SCALARS, write_array
+
+
+class Encoder:
+    """Encodes one fit. An array or record that occurs again is stored as a reference."""
+
+    def __init__(self) -> None:
+        self.inputs: list[Path] = []  # the files behind the rows that were left out
+        self._seen: dict[int, tuple[int, Any]] = {}  # holding an object keeps its id() unique
+
+    def encode(self, value: Any) -> Any:
+        if value is None or isinstance(value, bool | int | str):
+            return value
+        if type(value) is float and math.isfinite(value):
+            return value
+        if isinstance(value, ModelData | Source):
+            source = value.source if isinstance(value, ModelData) else value
+            self.inputs += getattr(source, "paths", ())
+            return None
+        if isinstance(value, list):
+            return [self.encode(item) for item in value]
+        if type(value) is tuple:
+            return {"$": "tuple", "items": self.encode(list(value))}
+        if isinstance(value, dict):
+            return {"$": "dict", "items": [self.encode(list(pair)) for pair in value.items()]}
+        return self._object(value)
+
+    def _object(self, value: Any) -> dict[str, Any]:
+        if id(value) in self._seen:
+            return {"$": "same", "as": self._seen[id(value)][0]}
+        if isinstance(value, np.ndarray | np.generic) and value.dtype.name in DTYPES:
+            return self._numbered(value, "array", write_array(np.asarray(value)))
+        if tag := records.tag_of(type(value)):
+            return self._numbered(value, tag, self._record(value))
+        for tag, (kind, write, _) in SCALARS.items():
+            if isinstance(value, kind):
+                return {"$": tag, "value": write(value)}
+        raise OgiveError(
+            f"This fit holds a {type(value).__name__}, which a saved model cannot. "
+            "Give its options as plain numbers and text, or use pickle."
+        )
+
+    def _numbered(self, value: Any, tag: str, content: dict[str, Any]) -> dict[str, Any]:
+        number = len(self._seen)
+        self._seen[id(value)] = number, value
+        return {"$": tag, "id": number, **content}
+
+    def _record(self, record: Any) -> dict[str, Any]:
+        record = _without_env(record)
+        names = records.field_types(type(record))
+        content = {"fields": {name: self.encode(getattr(record, name)) for name in names}}
+        if results := _results(record):
+            content["remembered"] = {name: self.encode(value) for name, value in results.items()}
+        return content
+
+
+def _without_env(record: Any) -> Any:
+    """The caller's `env` may hold anything. Scopes know what was used; functions leave a name."""
+    if isinstance(record, Call) and record.options.get("env") is not None:
+        return replace(record, options=record.options | {"env": None})
+    if isinstance(record, Scope):
+        return replace(record, functions=dict.fromkeys(record.functions))  # type: ignore[arg-type]
+    return record
+
+
+def _results(record: Any) -> dict[str, Any]:
+    """What is worked out from the training rows on demand, which a loaded fit could not do."""
+    results = {}
+    for name in records.remembered_types(type(record)):
+        if name in vars(record) or not records.is_costly(record, name):
+            with warnings.catch_warnings(action="ignore", category=OgiveWarning):
+                try:
+                    results[name] = getattr(record, name)
+                except OgiveError:
+                    _check_rows_unchanged(record)
+    return results
+
+
+def _check_rows_unchanged(record: Any) -> None:
+    """A result that the fit refuses to give is left out, unless only its file is to blame."""
+    if (data := getattr(record, "data", None)) is not None:
+        getattr(data, "source", data).check_unchanged()

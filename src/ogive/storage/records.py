@@ -1,0 +1,61 @@
+"""The classes that a saved model may hold, under tags that outlast any renaming or moving.
+
+Changing the fields of one of them changes the format: see docs/saving.md.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+from functools import cache
+from importlib import import_module
+from typing import Any, get_type_hints
+
+from ogive.models.base import remembered
+
+# Named rather than imported, so that loading a linear model does not import numba.
+HOMES = {
+    "call": "models.call.Call",
+    "design": "formula.design.Design",
+    "scope": "formula.scope.Scope",
+    "coding": "formula.encoder.Coding",
+    "basis": "numerics.basis.Basis",
+    "estimates": "inference.estimates.Estimates",
+    "robust": "inference.estimates.Robust",
+    "grid": "report.summary.Grid",
+    "lm": "models.lm.LinearModel",
+    "distreg": "models.distreg.DistributionalModel",
+}
+_TAGS = {f"ogive.{home}": tag for tag, home in HOMES.items()}
+
+
+def tag_of(kind: type) -> str | None:
+    return _TAGS.get(f"{kind.__module__}.{kind.__qualname__}")
+
+
+def class_of(tag: str) -> type:
+    if tag not in HOMES:
+        raise ValueError(f"{tag!r:.60} is not a part of any model")
+    module, _, name = HOMES[tag].rpartition(".")
+    return getattr(import_module(f"ogive.{module}"), name)
+
+
+@cache
+def field_types(kind: Any) -> dict[str, Any]:
+    """The annotation of each field of a dataclass or named tuple."""
+    hints = get_type_hints(kind)
+    if dataclasses.is_dataclass(kind):
+        return {field.name: hints[field.name] for field in dataclasses.fields(kind)}
+    return hints
+
+
+@cache
+def remembered_types(kind: Any) -> dict[str, Any]:
+    """The annotation of each result that a class works out from the training rows."""
+    members = inspect.getmembers(kind, lambda member: isinstance(member, remembered))
+    return {name: get_type_hints(member.func)["return"] for name, member in members}
+
+
+def is_costly(record: Any, name: str) -> bool:
+    """Whether a result takes so long that it is saved only if it has been asked for."""
+    return False
