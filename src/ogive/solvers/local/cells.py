@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from ogive.data.columns import Floats, Integers
 from ogive.data.threads import parallel_map
-from ogive.solvers.local import kernels
+from ogive.solvers.local.cell_kernels import blend, cut_cells
 
 # A cell is cut while it holds more than this share of a neighbourhood's rows.
 CELL_SHARE = 0.2
@@ -16,8 +17,6 @@ _MARGIN = 0.005
 # R stops at as many cells, or vertices, as there are rows, or at this many if that is more.
 _LEAST_ROOM = 200
 _POINTS_A_TASK = 1 << 16
-
-Corner = tuple[float, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,103 +34,85 @@ class Cells:
 
     def interpolate(self, values: Floats, points: Floats) -> Floats:
         """The surface through each vertex's value and slopes (a row of `values`)."""
+        points, surface = np.require(points, float, "CW"), np.empty(points.shape[1])
 
-        def at(start: int) -> Floats:
-            return self._blend(values, points[:, start : start + _POINTS_A_TASK], 0)[0]
+        def fill(start: int) -> None:
+            self._blend(points, start, values, surface[start : start + _POINTS_A_TASK], 0)
 
-        starts = range(0, max(points.shape[1], 1), _POINTS_A_TASK)
-        return np.concatenate(list(parallel_map(at, starts)))
+        list(parallel_map(fill, range(0, len(surface), _POINTS_A_TASK)))
+        return surface
 
-    def basis(self, points: Floats) -> tuple[Integers, Floats]:
-        """The vertices that these points depend on, and the multipliers of their values and slopes.
+    def terms(self, points: Floats, part: slice) -> tuple[Integers, Floats]:
+        """For each of some points: the vertices, and what their values and slopes count for."""
+        surface = np.empty(points[0, part].shape)
+        values = np.zeros((len(self.vertices), len(points) + 1))
+        return self._blend(points, part.start, values, surface, len(surface))
 
-        The multipliers have a column for each point, and the rows of one vertex are together.
-        """
-        width, size = len(points) + 1, points.shape[1]
-        _, used, shares = self._blend(np.zeros((len(self.vertices), width)), points, size)
-        is_used = np.zeros(len(self.vertices), bool)
-        is_used[used] = True
+    def basis(self, points: Floats, part: slice) -> tuple[Integers, Floats]:
+        """`terms` as a matrix: the vertices used, and their values and slopes x the points."""
+        used, shares = self.terms(points, part)
+        size, _, width = shares.shape
+        is_used = np.bincount(used.ravel()) > 0
         vertices = np.flatnonzero(is_used)
         starts = (is_used.cumsum() - 1)[used] * (width * size) + np.arange(size)[:, None]
         places = starts[:, :, None] + np.arange(width) * size
         basis = np.bincount(places.ravel(), shares.ravel(), len(vertices) * width * size)
         return vertices, np.asarray(basis, float).reshape(-1, size)
 
-    def _blend(self, values: Floats, points: Floats, kept: int) -> tuple[Floats, Integers, Floats]:
+    def leaves(self, points: Floats) -> Integers:
+        """The cell that holds each point."""
+        cells, columns = np.zeros(points.shape[1], np.int64), np.arange(points.shape[1])
+        while ((axes := self.axes[cells]) >= 0).any():
+            halves = self.lower[cells] + (points[axes, columns] > self.cuts[cells])
+            cells = np.where(axes < 0, cells, halves)
+        return cells
+
+    def _blend(
+        self, points: Floats, start: int, values: Floats, surface: Floats, kept: int
+    ) -> tuple[Integers, Floats]:
         terms = 12 if len(points) == 2 else 2 ** len(points)
-        surface, used = np.empty(points.shape[1]), np.empty((kept, terms), np.int64)
-        shares = np.empty((kept, terms, len(points) + 1))
+        used, shares = np.empty((kept, terms), np.int64), np.empty((kept, terms, len(points) + 1))
         tree = (self.axes, self.cuts, self.lower, self.corners, self.vertices)
-        kernels.blend(np.array(points, order="C"), *tree, values, surface, used, shares)
-        return surface, used, shares
+        blend(points, start, (0,) * len(points), *tree, values, surface, used, shares)
+        return used, shares
 
 
 def build_cells(x: Floats, span: float, period: Floats) -> tuple[Cells, Integers]:
-    """Cut the data's box at medians. Also gives the order that puts each cell's rows together.
+    """Cut the data's box at medians. Also gives an order that puts each cell's rows together.
 
-    A single predictor must come sorted.
+    A single predictor must come sorted, and stays so.
     """
     dimensions, size = x.shape
-    most_rows, room = int(size * (span * CELL_SHARE)), max(size, _LEAST_ROOM)
-    order = np.arange(size if dimensions > 1 else 0)
-    whole = _box_corners(x, period)
-    numbers = {corner: number for number, corner in enumerate(whole)}
-    cells, splits = [(0, size, whole)], []
-    for start, stop, corners in cells:
-        splits.append((-1, 0.0, 0))
-        has_room = len(cells) + 2 <= room and len(numbers) + len(whole) // 2 <= room
-        if stop - start <= most_rows or not has_room:
-            continue
-        axis, cut, count = _cut_rows(x, order, start, stop)
-        if cut in (corners[0][axis], corners[-1][axis]):
-            continue
-        moved = [(*corner[:axis], cut, *corner[axis + 1 :]) for corner in corners]
-        for corner in moved:
-            numbers.setdefault(corner, len(numbers))
-        below = [(moved if c >> axis & 1 else corners)[c] for c in range(len(whole))]
-        above = [(corners if c >> axis & 1 else moved)[c] for c in range(len(whole))]
-        splits[-1] = (axis, cut, len(cells))
-        cells += [(start, start + count, below), (start + count, stop, above)]
-    axes, cuts, lower = map(np.array, zip(*splits, strict=True))
-    table = np.array([[numbers[corner] for corner in corners] for _, _, corners in cells])
-    return Cells(axes, cuts, lower, table, np.array(list(numbers))), order
+    room = max(size, _LEAST_ROOM)
+    orders = np.array(list(map(sort_order, x))) if dimensions > 1 else np.arange(size)[None]
+    axes, cuts, lower = np.empty(room, np.int64), np.empty(room), np.empty(room, np.int64)
+    corners, vertices = np.empty((room, 2**dimensions), np.int64), np.empty((room, dimensions))
+    sides = [_sides(v[o[0]], v[o[-1]], cycle) for v, o, cycle in zip(x, orders, period, strict=True)]
+    corners[0] = range(2**dimensions)
+    vertices[: 2**dimensions] = [corner[::-1] for corner in product(*sides[::-1])]
+    most_rows = int(size * (span * CELL_SHARE))
+    cells, known = cut_cells(x, orders, min(most_rows, size), axes, cuts, lower, corners, vertices)
+    tree = (part[:cells].copy() for part in (axes, cuts, lower, corners))
+    return Cells(*tree, vertices[:known].copy()), orders[0]
 
 
-def _box_corners(x: Floats, period: Floats) -> list[Corner]:
+def _sides(low: float, high: float, cycle: float) -> tuple[float, float]:
     """The data's range and a small margin; along a cyclic predictor, one whole cycle."""
-    sides = []
-    for values, cycle in zip(x, period.tolist(), strict=True):
-        low, high = float(values.min()), float(values.max())
-        width = max(high - low, max(abs(low), abs(high)) * 1e-10 + 1e-30)
-        margin = (cycle - (high - low)) / 2 if cycle else width * _MARGIN
-        sides.append((low - margin, high + margin))
-    return [
-        tuple(side[corner >> axis & 1] for axis, side in enumerate(sides))
-        for corner in range(2 ** len(x))
-    ]
+    width = max(high - low, max(abs(low), abs(high)) * 1e-10 + 1e-30)
+    margin = (cycle - (high - low)) / 2 if cycle else width * _MARGIN
+    return low - margin, high + margin
 
 
-def _cut_rows(x: Floats, order: Integers, start: int, stop: int) -> tuple[int, float, int]:
-    """Halve some rows along their widest axis: the axis, the cut, and the lower half's size."""
-    if len(x) == 1:
-        count = _lower_half(x[0, start:stop])
-        return 0, float(x[0, start + count - 1]), count
-    rows = order[start:stop]
-    inside = x.take(rows, axis=1)
-    axis = int((inside.max(axis=1) - inside.min(axis=1)).argmax())
-    values = np.sort(inside[axis])
-    count = _lower_half(values)
-    rows[:] = rows[(inside[axis] > values[count - 1]).argsort(kind="stable")]
-    return axis, float(values[count - 1]), count
-
-
-def _lower_half(values: Floats) -> int:
-    """Where to part sorted values: at the median, or at the nearer end of its run of ties."""
-    middle = (len(values) + 1) // 2
-    median = values[middle - 1]
-    if middle == len(values) or median != values[middle]:
-        return middle
-    first, last = int(values.searchsorted(median)), int(values.searchsorted(median, "right"))
-    if last - middle > middle - first:
-        return first
-    return last if last < len(values) else middle
+def sort_order(values: Floats) -> Integers:
+    """An order that sorts finite values; for many of them, several times faster than argsort."""
+    if len(values) < _POINTS_A_TASK:
+        return values.argsort()
+    # Plain integers sort fastest, so each gets a coarse value above its position.
+    bits, low = len(values).bit_length(), values.min()
+    keys = ((values - low) * (2.0 ** (62 - bits) / (values.max() - low or 1))).astype(np.int64)
+    keys <<= bits
+    keys |= np.arange(len(values))
+    keys.sort()
+    keys &= (1 << bits) - 1
+    nearly = values.take(keys)
+    return keys if (nearly[:-1] <= nearly[1:]).all() else keys[nearly.argsort(kind="stable")]

@@ -1,4 +1,4 @@
-"""The compiled loops of loess. They are written plainly, which keeps compilation short."""
+"""The compiled loops of local fits. They are written plainly, which keeps compilation short."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ BATCH = 384
 RIM = 1e-10
 # Added to the curvature of the gamma likelihood, which vanishes with the response.
 CURVATURE_FLOOR = 1e-3
+# A column with less than this share of its length apart from the earlier ones depends on them.
+RANK_TOLERANCE = 1e-12
 
 
 @kernel
@@ -88,19 +90,40 @@ def _absorb(triangle: Floats, columns: Floats, count: int) -> None:
                     columns[later, i] += share * columns[j, i]
 
 
+@kernel
+def _back_substitute(triangle: Floats, inverse: Floats, coef: Floats) -> float:
+    """Invert a triangle and solve for its last column, whose sum of squares is returned."""
+    explained = 0.0
+    for j in range(len(triangle)):
+        squares = 0.0
+        for row in range(j, -1, -1):
+            squares += triangle[row, j] * triangle[row, j]
+            entry = 1.0 if row == j else 0.0
+            for later in range(row + 1, j + 1):
+                entry -= triangle[row, later] * inverse[later, j]
+            inverse[row, j] = entry / triangle[row, row]
+            coef[row] += inverse[row, j] * triangle[j, -1]
+        if not abs(triangle[j, j]) > RANK_TOLERANCE * np.sqrt(squares):
+            coef[0] = np.nan
+        explained += triangle[j, -1] * triangle[j, -1]
+    return explained
+
+
 @kernel(reorder=True)
-def triangulate(
+def solve_windows(  # noqa: C901 (one loop for each pass over a batch)
     x: Floats, y: Floats, w: Floats, period: Floats, centres: Floats, radius: Floats,
-    first: Integers, last: Integers, log_coef: Floats, triangles: Floats, loss: Floats,
+    first: Integers, last: Integers, log_coef: Floats, coef: Floats, inverses: Floats,
+    losses: Floats,
 ) -> None:  # fmt: skip
-    """Reduce the weighted problem around each centre to a triangle, with the response last.
+    """Solve the weighted problem around each centre by QR, into arrays that come as zeros.
 
     The problem is least squares or, where `log_coef` has columns, the Newton step from those
-    coefficients for a gamma likelihood with a log link, whose value goes to `loss`.
+    coefficients for a gamma likelihood with a log link.
     """
-    terms = triangles.shape[1]
+    terms = coef.shape[1]
     columns, weight = np.empty((terms + len(period) + 1, BATCH)), np.empty(BATCH)
     for c in range(len(centres)):
+        triangle = np.zeros((terms, terms + 1))
         for start in range(first[c], last[c], BATCH):
             count = min(BATCH, last[c] - start)
             if not _fill_polynomial(
@@ -117,7 +140,7 @@ def triangulate(
                     for j in range(terms):
                         eta += log_coef[c, j] * columns[j, i]
                     ratio = response[i] * np.exp(-eta)
-                    loss[c] += weight[i] * (eta + ratio)
+                    losses[c, 0] += weight[i] * (eta + ratio)
                     weight[i] *= ratio + CURVATURE_FLOOR
                     columns[terms, i] = (ratio - 1) / (ratio + CURVATURE_FLOOR)
             for i in range(count):
@@ -125,79 +148,103 @@ def triangulate(
             for j in range(terms + 1):
                 for i in range(count):
                     columns[j, i] *= weight[i]
-            _absorb(triangles[c], columns, count)
+            _absorb(triangle, columns, count)
+        losses[c, 1] = _back_substitute(triangle, inverses[c], coef[c])
 
 
-@kernel
-def polynomials(
-    x: Floats, period: Floats, centres: Floats, radius: Floats, terms: int,
-    columns: Floats, weights: Floats,
-) -> None:  # fmt: skip
-    """Write the polynomial's columns and the tricube weights of all of `x`, for each centre."""
-    for c in range(len(centres)):
-        _fill_polynomial(
-            x, np.int64(0), x.shape[1], centres[c], radius[c], period, terms, columns[c], weights[c]
-        )
+@kernel(reorder=True)
+def fill_operator(
+    x: Floats, w: Floats, start: int, count: int, period: Floats, centres: Floats, radius: Floats,
+    first: Integers, last: Integers, inverses: Floats, rows: Floats, places: Integers,
+) -> int:  # fmt: skip
+    """Write what `count` responses count for in the value and slopes at each centre they reach.
 
-
-@kernel
-def blend(  # noqa: C901 (calls inside the loop over points would triple its time)
-    points: Floats, axes: Integers, cuts: Floats, lower: Integers, corners: Integers,
-    vertices: Floats, values: Floats, surface: Floats, used: Integers, shares: Floats,
-) -> None:  # fmt: skip
-    """Interpolate the vertices' values and slopes at each point, into `surface`.
-
-    The result is a sum of terms, each a cubic Hermite basis between a vertex and an opposite
-    corner. If `used` has rows, it gets each term's vertex and `shares` its multipliers.
-
-    With two predictors, smaller neighbours put vertices on a cell's edges. The surface is then
-    the sum of the blends between opposite edges less the blend of the corners, which keeps it
-    smooth across cells (Cleveland and Grosse, 1991).
+    `inverses` are those of the QR triangles. Of `rows` (centres x values and slopes x responses),
+    which come as zeros or from an earlier call, the first few are filled: `places` gets their
+    centres, and their number is returned.
     """
-    dimensions, count = points.shape[0], corners.shape[1]
-    terms = 12 if dimensions == 2 else count
-    near, far = np.empty(terms, np.int64), np.empty((terms, dimensions), np.int64)
-    share = np.empty(dimensions + 1)
-    for i in range(points.shape[1]):
-        cell = 0
-        while axes[cell] >= 0:
-            cell = lower[cell] + (points[axes[cell], i] > cuts[cell])
-        for corner in range(count):
-            near[corner] = corners[cell, corner]
-            for axis in range(dimensions):
-                far[corner, axis] = corners[cell, count - 1 - corner]
-        for edge in range(4 if dimensions == 2 else 0):
-            along, side = edge >> 1, edge & 1
-            across = 1 - along
-            begin, end = corners[cell, side << across], corners[cell, side << across | 1 << along]
-            level, other = vertices[begin, across], 0
-            while axes[other] >= 0:
-                if axes[other] == along:
-                    above = points[along, i] > cuts[other]
-                else:
-                    above = level > cuts[other] or (side == 1 and level == cuts[other])
-                other = lower[other] + above
-            facing = (1 - side) << across
-            if vertices[corners[other, facing], along] > vertices[begin, along]:
-                begin = corners[other, facing]
-            if vertices[corners[other, facing | 1 << along], along] < vertices[end, along]:
-                end = corners[other, facing | 1 << along]
-            term = 4 + 2 * edge
-            near[term], far[term, along], far[term, across] = begin, end, corners[cell, facing]
-            near[term + 1], far[term + 1, along] = end, begin
-            far[term + 1, across] = corners[cell, facing]
-        total = 0.0
-        for term in range(terms):
-            vertex = near[term]
-            level = -1.0 if dimensions == 2 and term < 4 else 1.0
-            for axis in range(dimensions):
-                offset = points[axis, i] - vertices[vertex, axis]
-                t = offset / (vertices[far[term, axis], axis] - vertices[vertex, axis])
-                level *= (1 - t) * (1 - t) * (1 + 2 * t)
-                share[axis + 1] = offset / (1 + 2 * t)
-            share[0] = 1.0
-            for j in range(dimensions + 1):
-                total += level * share[j] * values[vertex, j]
-                if len(used):
-                    used[i, term], shares[i, term, j] = vertex, level * share[j]
-        surface[i] = total
+    terms, prior, filled = inverses.shape[1], w[start:], 0
+    columns, weight = np.empty((terms + len(period), count)), np.empty(count)
+    for c in range(len(centres)):
+        if first[c] >= start + count or last[c] <= start:
+            continue
+        if not _fill_polynomial(
+            x, start, count, centres[c], radius[c], period, terms, columns, weight
+        ):
+            continue
+        # Two products in turn: the inverse of the cross-products would square the condition.
+        for j in range(terms - 1, -1, -1):
+            factor = inverses[c, j, j]
+            for i in range(count):
+                columns[j, i] *= factor
+            for earlier in range(j):
+                factor = inverses[c, earlier, j]
+                for i in range(count):
+                    columns[j, i] += factor * columns[earlier, i]
+        for j in range(min(terms, rows.shape[1])):
+            for i in range(count):
+                rows[filled, j, i] = 0.0
+            for later in range(j, terms):
+                factor = inverses[c, j, later] / (radius[c] if j else 1.0)
+                for i in range(count):
+                    rows[filled, j, i] += factor * columns[later, i] * weight[i] * prior[i]
+        places[filled] = c
+        filled += 1
+    return filled
+
+
+@kernel(reorder=True)
+def _add_products(
+    total: Floats, left: Floats, left_places: Integers, right: Floats, right_places: Integers,
+    count: int, symmetric: bool,
+) -> None:  # fmt: skip
+    """Add the products of two stacks of rows at their places in `total`."""
+    width = left.shape[1]
+    for a in range(len(left_places)):
+        for b in range(a + 1 if symmetric else len(right_places)):
+            for j in range(width):
+                for k in range(width):
+                    product = 0.0
+                    for i in range(count):
+                        product += left[a, j, i] * right[b, k, i]
+                    row, column = left_places[a] * width + j, right_places[b] * width + k
+                    total[row, column] += product
+                    if symmetric and a != b:
+                        total[column, row] += product
+
+
+@kernel
+def add_smoother_products(
+    x: Floats, w: Floats, start: int, batch: int, period: Floats, centres: Floats, radius: Floats,
+    first: Integers, last: Integers, inverses: Floats, used: Integers, shares: Floats,
+    sums: Floats,
+) -> None:  # fmt: skip
+    """Add V V' to `sums[0]` and, if there is room for them, V B and B'B after it.
+
+    V is the operator of the centres, and B the blend (`used`, `shares`) of the rows from `start`.
+    A small batch of rows touches few of the centres, which is what makes this cheap.
+    """
+    shape = (len(centres), len(period) + 1, batch)
+    operator, v = np.zeros(shape), np.empty(len(centres), np.int64)
+    basis, b = np.zeros(shape), np.empty(len(centres), np.int64)
+    slots = np.zeros(len(centres), np.int64)
+    yes = np.bool_(True)  # a literal would have the callee compiled once for each value
+    for done in range(0, len(used), batch):
+        count, seen = min(batch, len(used) - done), 0
+        reached = v[: fill_operator(
+            x, w, start + done, count, period, centres, radius, first, last, inverses, operator, v
+        )]  # fmt: skip
+        _add_products(sums[0], operator, reached, operator, reached, count, yes)
+        if len(sums) == 1:
+            continue
+        for i in range(count):
+            for term in range(used.shape[1]):
+                vertex = used[done + i, term]
+                if slots[vertex] >= seen or b[slots[vertex]] != vertex:
+                    slots[vertex], b[seen] = seen, vertex
+                    basis[seen].fill(0.0)
+                    seen += 1
+                for j in range(shape[1]):
+                    basis[slots[vertex], j, i] += shares[done + i, term, j]
+        _add_products(sums[1], operator, reached, basis, b[:seen], count, not yes)
+        _add_products(sums[2], basis, b[:seen], basis, b[:seen], count, yes)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +15,6 @@ from ogive.solvers.local import kernels
 
 # Pairs of a centre and a row: enough to be worth a thread, few enough to stay in the cache.
 PAIRS_A_TASK = 1 << 18
-# A column with less than this share of its length apart from the earlier ones depends on them.
-_RANK_TOLERANCE = 1e-12
 _NEWTON_STEPS = 200
 
 
@@ -33,14 +31,14 @@ class Windows(NamedTuple):
 
 
 class LocalFits(NamedTuple):
-    """Coefficients in units of the radius (NaN where not determined), and the QR triangles."""
+    """Coefficients in units of the radius (NaN where not determined), and inverse QR triangles."""
 
     windows: Windows
     coef: Floats
-    triangles: Floats
+    inverses: Floats
 
     def take(self, which: Integers | Mask | slice) -> LocalFits:
-        return LocalFits(self.windows.take(which), self.coef[which], self.triangles[which])
+        return LocalFits(self.windows.take(which), self.coef[which], self.inverses[which])
 
     def values_and_slopes(self) -> Floats:
         """The value at each centre, then the slope along each predictor."""
@@ -96,23 +94,21 @@ class Neighbourhoods:
     def log_gamma(self, windows: Windows, y: Floats, w: Floats) -> LocalFits:
         """Fit the log of a positive response's mean in each neighbourhood, by gamma likelihood."""
         fits = self.least_squares(windows, y, w)
-        coef = np.where(np.isnan(fits.coef), np.nan, 0.0)
-        if np.isnan(coef).any():
-            return fits._replace(coef=coef)
-        coef[:, 0] = np.log(fits.triangles[:, 0, -1] / fits.triangles[:, 0, 0])
-        total = fits.triangles[:, 0, 0] ** 2
+        if np.isnan(fits.coef).any():
+            return fits
+        coef, total = np.zeros_like(fits.coef), fits.inverses[:, 0, 0] ** -2
+        coef[:, :1] = np.log(replace(self, degree=0).least_squares(windows, y, w).coef)
         step, best = np.zeros_like(coef), np.full(len(coef), np.inf)
         going = np.arange(len(coef))
         for _ in range(_NEWTON_STEPS):
-            trial, loss = self._solve(windows.take(going), y, w, coef[going] + step[going])
-            better = (loss <= best[going] + 1e-11 * total[going]) & ~np.isnan(trial.coef[:, 0])
+            trial, losses = self._solve(windows.take(going), y, w, coef[going] + step[going])
+            loss, gain = losses.T / total[going]
+            better = (loss <= best[going] + 1e-11) & ~np.isnan(trial.coef[:, 0])
             moved = going[better]
             coef[moved] += step[moved]
             step[going] /= 2
             step[moved], best[moved] = trial.coef[better], loss[better]
-            # The likelihood that a further step would gain, for each unit of weight.
-            gain = (trial.triangles[better, :, -1] ** 2).sum(axis=1) / total[moved]
-            going = np.setdiff1d(going, moved[gain < 1e-13], assume_unique=True)
+            going = going[~better | (gain > 1e-13)]
             if not len(going):
                 return fits._replace(coef=coef + step)
         raise OgiveError("The local likelihood did not converge. Use a larger span.")
@@ -120,41 +116,33 @@ class Neighbourhoods:
     def _solve(
         self, windows: Windows, y: Floats, w: Floats, log_coef: Floats
     ) -> tuple[LocalFits, Floats]:
+        """The fits; for a Newton step, also the loss before it and twice the gain expected."""
         count, terms = len(windows.radius), self.terms
-        triangles, loss = np.zeros((count, terms, terms + 1)), np.zeros(count)
+        coef, inverses = np.zeros((count, terms)), np.zeros((count, terms, terms))
+        losses = np.zeros((count, 2))
 
-        def reduce(part: slice) -> None:
-            rows = (self.x, y, w, self.period)
-            kernels.triangulate(*rows, *windows.take(part), log_coef[part], triangles[part], loss[part])
+        def solve(part: slice) -> None:
+            given = (self.x, y, w, self.period, *windows.take(part), log_coef[part])
+            kernels.solve_windows(*given, coef[part], inverses[part], losses[part])
 
-        list(parallel_map(reduce, tasks(count, int((windows.last - windows.first).max(initial=1)))))
-        squares = triangles[:, :, :-1] ** 2
-        apart = squares.diagonal(axis1=1, axis2=2) > _RANK_TOLERANCE**2 * squares.sum(axis=1)
-        singular = ~apart.all(axis=1)
-        triangles[singular] = np.eye(terms, terms + 1)
-        coef = np.linalg.solve(triangles[:, :, :-1], triangles[:, :, -1:])[:, :, 0]
-        coef[singular] = np.nan
-        return LocalFits(windows, coef, triangles), loss
+        widest = int(windows.last[0] - windows.first[0]) if count else 1
+        list(parallel_map(solve, tasks(count, widest)))
+        return LocalFits(windows, coef, inverses), losses
 
-    def operator(self, fits: LocalFits, x: Floats, w: Floats, width: int) -> Floats:
-        """What the responses of rows `x` count for in each fit's value and slopes.
+    def operator(self, fits: LocalFits, w: Floats, part: slice, width: int) -> Floats:
+        """What some rows' responses count for in each fit's value and, after it, its slopes.
 
-        Each fit has `width` rows of the result, of which the first is for its value.
+        The result is fits x `width` x rows.
         """
-        centres, radius = fits.windows[:2]
-        columns = np.zeros((len(centres), max(self.terms, len(x) + 1), x.shape[1]))
-        weights = np.empty((len(centres), x.shape[1]))
-        x = np.array(x, order="C")
-        kernels.polynomials(x, self.period, centres, radius, self.terms, columns, weights)
-        inverse = np.linalg.inv(fits.triangles[:, :, :-1])
-        wanted = np.zeros((len(centres), width, self.terms))
-        wanted[:, : self.terms] = inverse[:, :width]
-        wanted[:, 1:] /= radius[:, None, None]
-        # Two products in turn: the inverse of the cross-products would square the condition.
-        result = wanted @ (inverse.mT @ columns[:, : self.terms])
-        weights *= w
-        result *= weights[:, None]
-        return result.reshape(-1, x.shape[1])
+        rows = np.zeros((len(fits.coef), width, len(w[part])))
+        places = np.empty(len(rows), np.int64)
+        given = (self.x, w, part.start, rows.shape[2], self.period, *fits.windows, fits.inverses)
+        filled = kernels.fill_operator(*given, rows, places)
+        if filled == len(rows):
+            return rows
+        spread = np.zeros_like(rows)
+        spread[places[:filled]] = rows[:filled]
+        return spread
 
     def reaching(self, windows: Windows, x: Floats) -> Integers:
         """The windows that may hold some of the rows `x`."""

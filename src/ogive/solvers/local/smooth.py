@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ogive.data.columns import Floats, Integers, Mask
-from ogive.solvers.local.cells import Cells, build_cells
+from ogive.solvers.local.cells import Cells, build_cells, sort_order
 from ogive.solvers.local.neighbourhoods import LocalFits, Neighbourhoods
 
 ROBUST_ITERATIONS = 4
@@ -41,21 +41,20 @@ class Space:
     @staticmethod
     def of(x: Floats, period: Floats, normalize: bool) -> Space:
         """`period` is zero for a predictor that is not cyclic."""
-        cyclic = period > 0
-        if cyclic.any():
-            x = x.copy()
-            x[cyclic] %= period[cyclic, None]
-        low, high = x.min(axis=1), x.max(axis=1)
-        # A cycle is opened in the middle of the gap between its last value and its first.
-        low[cyclic] = (low + high - period)[cyclic] / 2
-        divisor = [_trimmed_sd(values) if normalize and len(x) > 1 else 1.0 for values in x]
-        return Space(np.array(divisor)[:, None], period[:, None], low[:, None], high[:, None])
+        axes = []
+        for values, cycle in zip(x, period.tolist(), strict=True):
+            values = values % cycle if cycle else values
+            low, high = values.min(), values.max()
+            divisor = _trimmed_sd(values) if normalize and len(x) > 1 else 1.0
+            # A cycle is opened in the middle of the gap between its last value and its first.
+            axes.append((divisor, cycle, (low + high - cycle) / 2 if cycle else low, high))
+        return Space(*np.array(axes).T[:, :, None])
 
     def points(self, x: Floats) -> Floats:
         if self.period.any():
             x, cyclic = x.copy(), self.period[:, 0] > 0
             x[cyclic] %= self.period[cyclic]
-            x -= self.period * (x >= self.low + self.period) + 0
+            x -= self.period * (x >= self.low + self.period)
             x += self.period * (x < self.low)
         return x if len(x) == 1 else x / self.divisor
 
@@ -91,7 +90,7 @@ class Sample:
         """The rows in the order of their first predictor."""
         space = Space.of(x, period, normalize)
         points = space.points(x)
-        order = points[0].argsort() if len(x) == 1 else np.arange(len(y))
+        order = sort_order(points[0]) if len(x) == 1 else np.arange(len(y))
         weights = np.ones(len(y)) if w is None else w.take(order)
         return Sample(space, points.take(order, axis=1), y.take(order), weights, order)
 
@@ -149,7 +148,7 @@ def smooth(sample: Sample, settings: Settings) -> Smooth:
     """Fit the surface, or raise Undetermined."""
     period = (sample.space.period / sample.space.divisor)[:, 0]
     cells, order = build_cells(sample.x, settings.span, period)
-    if len(order):
+    if len(sample.x) > 1:
         sample = sample.take(order)
     near = Neighbourhoods(sample.x, settings.span, settings.degree, period)
     windows = near.windows(sample.x.T if settings.direct else cells.vertices)

@@ -16,13 +16,14 @@ import numpy as np
 from ogive.data.columns import Floats, Integers
 from ogive.data.threads import parallel_map
 from ogive.solvers.local.cells import Cells
+from ogive.solvers.local.kernels import add_smoother_products
 from ogive.solvers.local.neighbourhoods import LocalFits, Neighbourhoods, tasks
 from ogive.solvers.local.smooth import Smooth, Undetermined, smooth
 
-_ROWS_A_TASK = 2048
+_ROWS_A_TASK = 8192
 # Vertices far apart share no rows, so matrices with more columns than this are mostly zero.
 _DENSE_COLUMNS = 600
-# Up to this many rows the direct surface's L is formed whole; multiplying it costs their cube.
+# L itself is formed only up to this many rows: multiplying it costs their cube.
 WHOLE_SMOOTHER_ROWS = 3000
 
 
@@ -35,6 +36,28 @@ class Traces(NamedTuple):
     delta2: float
 
 
+def traces(fit: Smooth) -> Traces:
+    """Exact, but for the small gap between the deltas on the direct surface of many rows."""
+    rows, direct = len(fit.sample.w), fit.settings.direct
+    if rows <= WHOLE_SMOOTHER_ROWS and (direct or rows <= _width(fit) * len(fit.cells.vertices)):
+        return _whole_traces(fit)
+    return _direct_traces(fit) if direct else _low_rank_traces(fit)
+
+
+def leverages(fit: Smooth) -> Floats:
+    """The diagonal of L, in the sample's order."""
+    x, w = fit.sample.x, fit.sample.w
+    if fit.settings.direct:
+        return w * (fit.plain.inverses[:, 0] ** 2).sum(axis=1)
+
+    def of_part(part: slice) -> Floats:
+        vertices, basis = fit.cells.basis(x, part)
+        operator = fit.near.operator(fit.plain.take(vertices), w, part, _width(fit))
+        return np.einsum("ji,ji->i", basis, operator.reshape(basis.shape))
+
+    return np.concatenate(list(parallel_map(of_part, _cell_parts(len(w), fit.cells))))
+
+
 @dataclass(frozen=True, eq=False)
 class Covariance:
     """The non-zero covariances of the vertices' values and slopes, for a unit error variance."""
@@ -42,159 +65,145 @@ class Covariance:
     places: Integers
     values: Floats
 
+    @staticmethod
+    def of(fit: Smooth) -> Covariance:
+        # V is proportional to the weights, and the responses' variances to their inverse.
+        (matrix,) = _products(fit, np.sqrt(fit.sample.w), 1)
+        rows, columns = matrix.nonzero()
+        places = np.sort(rows.astype(np.int64) * matrix.shape[0] + columns)
+        return Covariance(places, matrix[np.divmod(places, matrix.shape[0])])
+
     def variances(self, cells: Cells, points: Floats) -> Floats:
         """The variance of the interpolated surface at each point."""
-        width = len(points) + 1
-        order = np.arange(points.shape[1])
-        if points.shape[1] > _ROWS_A_TASK:
-            order = cells.leaves(points).argsort(kind="stable")
+        width, order = len(points) + 1, cells.leaves(points).argsort()
+        points = points.take(order, axis=1)
 
-        def of_rows(rows: Integers) -> Floats:
-            vertices, basis = cells.basis(points.take(rows, axis=1))
+        def of_part(part: slice) -> Floats:
+            vertices, basis = cells.basis(points, part)
             columns = _columns(vertices, width)
             wanted = columns[:, None] * (len(cells.vertices) * width) + columns
             found = self.places.searchsorted(wanted).clip(max=len(self.places) - 1)
             covariance = np.where(self.places[found] == wanted, self.values[found], 0)
             return np.einsum("ji,ji->i", covariance @ basis, basis)
 
-        result, parts = np.empty(len(order)), list(_in_parts(order))
-        for rows, variances in zip(parts, parallel_map(of_rows, parts), strict=True):
-            result[rows] = variances
+        result, parts = np.empty(len(order)), list(_cell_parts(len(order), cells))
+        for part, variances in zip(parts, parallel_map(of_part, parts), strict=True):
+            result[order[part]] = variances
         return result
 
 
-def _in_parts(rows: Integers) -> Iterator[Integers]:
-    return (rows[start : start + _ROWS_A_TASK] for start in range(0, len(rows), _ROWS_A_TASK))
+def direct_variances(near: Neighbourhoods, fits: LocalFits, w: Floats, given: Floats) -> Floats:
+    """The variance of each local fit's value, `given` that of each response."""
+
+    def of_part(part: slice) -> Floats:
+        reach, rows = _direct_rows(near, fits.take(part), w)
+        return np.square(rows, out=rows) @ given[reach]
+
+    return np.concatenate(list(parallel_map(of_part, tasks(len(fits.coef), len(w)))))
+
+
+def _width(fit: Smooth) -> int:
+    return len(fit.sample.x) + 1
 
 
 def _columns(vertices: Integers, width: int) -> Integers:
     return (vertices[:, None] * width + np.arange(width)).ravel()
 
 
-def leverages(fit: Smooth) -> Floats:
-    """The diagonal of L, in the sample's order."""
+def _parts(count: int, each: int) -> Iterator[slice]:
+    return (slice(start, start + each) for start in range(0, count, each))
+
+
+def _cell_parts(count: int, cells: Cells) -> Iterator[slice]:
+    """Parts of rows, ordered by cell, that each lie in a few cells."""
+    return _parts(count, min(max(8 * count // len(cells.axes), 128), _ROWS_A_TASK))
+
+
+def _direct_rows(near: Neighbourhoods, fits: LocalFits, w: Floats) -> tuple[slice, Floats]:
+    """Rows of the direct surface's L: the columns that may not be zero, and those."""
+    reach = slice(int(fits.windows.first.min(initial=len(w))), fits.windows.last.max(initial=0))
+    return reach, near.operator(fits, w, reach, 1)[:, 0]
+
+
+def _whole_traces(fit: Smooth) -> Traces:
     x, w = fit.sample.x, fit.sample.w
+    smoother = np.zeros((len(w), len(w)))
     if fit.settings.direct:
-        return w * (np.linalg.inv(fit.plain.triangles[:, :, :-1])[:, 0] ** 2).sum(axis=1)
+        for part in tasks(len(w), len(w)):
+            reach, rows = _direct_rows(fit.near, fit.plain.take(part), w)
+            smoother[part, reach] = rows
+    else:
+        operator = fit.near.operator(fit.plain, w, slice(0, len(w)), _width(fit))
+        for part in _cell_parts(len(w), fit.cells):
+            vertices, basis = fit.cells.basis(x, part)
+            smoother[part] = basis.T @ operator[vertices].reshape(len(basis), -1)
+    trace = float(smoother.trace())
+    smoother.flat[:: len(w) + 1] -= 1
+    residual = smoother if w.all() else smoother[w > 0]
+    product = residual @ residual.T
+    delta1, delta2 = float(product.trace()), float(np.vdot(product, product))
+    return Traces(trace, delta1 + 2 * trace - len(product), delta1, delta2)
 
-    def of_rows(rows: Integers) -> Floats:
-        points = x.take(rows, axis=1)
-        vertices, basis = fit.cells.basis(points)
-        operator = fit.near.operator(fit.plain.take(vertices), points, w[rows], len(x) + 1)
-        return np.einsum("ji,ji->i", basis, operator)
 
-    return np.concatenate(list(parallel_map(of_rows, _in_parts(np.arange(len(w))))))
-
-
-class _Patch(NamedTuple):
-    rows: Integers
-    columns: Integers
-    values: Floats
+def _direct_traces(fit: Smooth) -> Traces:
+    """The deltas differ by a few units in thousands; that gap is the interpolated surface's."""
+    w, trace = fit.sample.w, float(leverages(fit).sum())
+    enp = float(direct_variances(fit.near, fit.plain.take(w > 0), w, np.ones(len(w))).sum())
+    delta1 = np.count_nonzero(w) - 2 * trace + enp
+    try:
+        other = traces(smooth(fit.sample, fit.settings._replace(direct=False, robust=False)))
+    except Undetermined:
+        return Traces(trace, enp, delta1, delta1)
+    return Traces(trace, enp, delta1, delta1 * other.delta2 / other.delta1)
 
 
-def interpolated_statistics(fit: Smooth) -> tuple[Traces, Covariance]:
-    """Exact, in time and memory linear in the rows."""
-    x, w, width = fit.sample.x, fit.sample.w, len(fit.sample.x) + 1
-    size, counted, weighted = len(fit.cells.vertices) * width, np.flatnonzero(w), (w != 1).any()
-
-    def products(rows: Integers) -> list[_Patch]:
-        points = x.take(rows, axis=1)
-        vertices, basis = fit.cells.basis(points)
-        reaching = fit.near.reaching(fit.plain.windows, points)
-        operator = fit.near.operator(fit.plain.take(reaching), points, w[rows], width)
-        b, v = _columns(vertices, width), _columns(reaching, width)
-        patches = [
-            _Patch(v, b, operator @ basis.T),
-            _Patch(b, b, basis @ basis.T),
-            _Patch(v, v, operator @ operator.T),
-        ]
-        if weighted:
-            operator /= np.sqrt(w[rows])
-            patches.append(_Patch(v, v, operator @ operator.T))
-        return patches
-
-    dense = size <= _DENSE_COLUMNS or len(counted) <= _ROWS_A_TASK >= size
-    sums = _sum_patches(parallel_map(products, _in_parts(counted)), size, dense)
-    vb, bb, vv = sums[:3]
-    vvbb = vv @ bb
+def _low_rank_traces(fit: Smooth) -> Traces:
+    vv, vb, bb = _products(fit, fit.sample.w, 3)
+    vvbb, count = vv @ bb, int(np.count_nonzero(fit.sample.w))
     trace, enp = float(vb.trace()), float(vvbb.trace())
     # The trace of the square of L + L' - LL', which is I - R.
-    square = 2 * enp + ((2 * vb - 4 * vvbb) * vb.T).sum() + (vvbb * vvbb.T).sum()
-    delta1 = len(counted) - 2 * trace + enp
-    traces = Traces(trace, enp, delta1, 2 * delta1 - len(counted) + float(square))
-    rows, columns = sums[-1].nonzero()
-    places = np.sort(rows.astype(np.int64) * size + columns)
-    return traces, Covariance(places, sums[-1][np.divmod(places, size)])
+    square = 2 * enp + ((2 * vb - 4 * vvbb) * vb.T + vvbb * vvbb.T).sum()
+    delta1 = count - 2 * trace + enp
+    return Traces(trace, enp, delta1, 2 * delta1 - count + float(square))
 
 
-def _sum_patches(parts: Iterator[list[_Patch]], size: int, dense: bool) -> list[Any]:
-    """Sum each place in the lists into a square matrix, dense or sparse."""
-    if dense:
-        sums: list[Any] = []
-        for patches in parts:
-            sums = sums or [np.zeros((size, size)) for _ in patches]
-            for total, (rows, columns, values) in zip(sums, patches, strict=True):
-                total[rows[:, None], columns] += values
-        return sums
+def _products(fit: Smooth, w: Floats, count: int) -> Any:
+    """The first `count` of V V', V B and B'B, dense or sparse, with `w` as V's weights."""
+    x, width, total = fit.sample.x, _width(fit), len(fit.cells.vertices)
+    batch = min(max(int(len(w) * fit.settings.span / 3), 16), 256)
+    dense = total * width <= _DENSE_COLUMNS
+
+    def of_part(part: slice) -> tuple[Integers, Floats]:
+        used, shares = fit.cells.terms(x, part)
+        shares[w[part] == 0] = 0
+        vertices, fits = np.arange(total), fit.plain
+        if not dense:
+            vertices = np.union1d(fit.near.reaching(fits.windows, x[:, part]), used)
+            fits, used = fits.take(vertices), vertices.searchsorted(used)
+        sums = np.zeros((count, len(vertices) * width, len(vertices) * width))
+        given = (x, w, part.start, batch, fit.near.period, *fits.windows, fits.inverses)
+        add_smoother_products(*given, used, shares, sums)
+        return vertices, sums
+
+    each = _ROWS_A_TASK if dense else min(max(int(4 * len(w) * fit.settings.span), 512), 1 << 16)
+    patches = parallel_map(of_part, _parts(len(w), each))
+    return sum(sums for _, sums in patches) if dense else _sum_sparse(patches, total, width)
+
+
+def _sum_sparse(patches: Iterator[tuple[Integers, Floats]], vertices: int, width: int) -> Any:
+    """Sum stacks of matrices that each cover some of the vertices, in pairs of like size."""
     from scipy.sparse import csr_array
 
-    def sparse(patch: _Patch) -> Any:
-        rows, columns = patch.values.nonzero()
-        places = (patch.rows[rows], patch.columns[columns])
-        return csr_array((patch.values[rows, columns], places), shape=(size, size))
+    def spread(matrix: Floats, columns: Integers) -> Any:
+        rows, others = matrix.nonzero()
+        entries = (matrix[rows, others], (columns[rows], columns[others]))
+        return csr_array(entries, shape=(vertices * width,) * 2)
 
-    sums = list(map(sparse, next(parts)))
-    for patches in parts:
-        sums = [total + sparse(patch) for total, patch in zip(sums, patches, strict=True)]
-    return sums
-
-
-def _smoother_rows(
-    near: Neighbourhoods, fits: LocalFits, w: Floats, part: slice
-) -> tuple[slice, Floats]:
-    """Some rows of the direct surface's L: the columns that may not be zero, and those."""
-    fits = fits.take(part)
-    reach = slice(fits.windows.first.min(), fits.windows.last.max())
-    return reach, near.operator(fits, near.x[:, reach], w[reach], 1)
-
-
-def direct_squares(near: Neighbourhoods, fits: LocalFits, w: Floats, variance: Floats) -> Floats:
-    """The variance of each local fit's value, given that of each response."""
-
-    def of_part(part: slice) -> Floats:
-        reach, rows = _smoother_rows(near, fits, w, part)
-        return np.square(rows, out=rows) @ variance[reach]
-
-    return np.concatenate(list(parallel_map(of_part, tasks(len(fits.coef), len(w)))))
-
-
-def direct_traces(fit: Smooth) -> Traces:
-    """Exact, but for the small gap between delta2 and delta1 when the rows are many."""
-    w = fit.sample.w
-    fits, count = fit.plain.take(w > 0), np.count_nonzero(w)
-    trace = float(leverages(fit).sum())
-    if len(w) > WHOLE_SMOOTHER_ROWS:
-        enp = float(direct_squares(fit.near, fits, w, np.ones(len(w))).sum())
-        delta1 = count - 2 * trace + enp
-        return Traces(trace, enp, delta1, delta1 + _interpolated_gap(fit))
-    residual = np.zeros((count, len(w)))
-
-    def fill(part: slice) -> None:
-        reach, rows = _smoother_rows(fit.near, fits, w, part)
-        residual[part, reach] = rows
-
-    list(parallel_map(fill, tasks(count, len(w))))
-    residual[np.arange(count), np.flatnonzero(w)] -= 1
-    product = residual @ residual.T
-    delta1 = float(product.trace())
-    return Traces(trace, delta1 + 2 * trace - count, delta1, float(np.vdot(product, product)))
-
-
-def _interpolated_gap(fit: Smooth) -> float:
-    """delta2 - delta1 on the interpolated surface: a few units, beside thousands of rows."""
-    try:
-        interpolated = smooth(fit.sample, fit.settings._replace(direct=False, robust=False))
-    except Undetermined:
-        return 0.0
-    traces = interpolated_statistics(interpolated)[0]
-    return traces.delta2 - traces.delta1
+    pending: list[list[Any]] = []
+    for number, (covered, sums) in enumerate(patches, 1):
+        pending.append([spread(matrix, _columns(covered, width)) for matrix in sums])
+        for _ in range((number & -number).bit_length() - 1):
+            pending[-2:] = [[a + b for a, b in zip(*pending[-2:], strict=True)]]
+    totals: list[Any] = [sum(matrices) for matrices in zip(*pending, strict=True)]
+    crowded = totals[0].nnz > 0.15 * (vertices * width) ** 2
+    return [total.toarray() for total in totals] if crowded else totals
