@@ -1,4 +1,5 @@
 import csv
+import gc
 import gzip
 import io
 import os
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import ogive as og
-from ogive.data.files import chunks, parts, retrying, scan, scans
+from ogive.data.files import chunks, parts, paths, retrying, scan, scans
 from ogive.data.files.regularity import has_shape
 
 ROWS = 3000
@@ -172,3 +173,20 @@ def test_the_bit_masks_agree_with_counting_fields(rows):
     csv.writer(text, lineterminator="\n").writerows(rows)
     expected = all(len(row) == 3 for row in rows)
     assert has_shape(text.getvalue().encode(), ",", '"', len(rows), 3) == expected
+
+
+def test_cells_as_they_were_written():
+    table = scan(io.StringIO('"";"zip";"x"\n"a";007;1,50\n"b";010;NA\n'))
+    text, separator, decimal = table.as_written()
+    assert text.collect().rows() == [("a", "007", "1,50"), ("b", "010", "NA")]
+    assert (separator, decimal, table.collect().rows()) == (";", ",", [(7, 1.5), (10, None)])
+
+
+def test_a_long_pipe_goes_through_a_temporary_file(monkeypatch):
+    monkeypatch.setattr(paths, "_MOST_HELD_BYTES", 1000)
+    table = scan(io.StringIO(FRAME.write_csv()))
+    assert_frame_equal(streamed(table), FRAME)
+    (path,) = table.paths
+    del table
+    gc.collect()
+    assert not path.exists()

@@ -28,6 +28,7 @@ _MOST_LEVELS_WITH_UNITS = 10
 class Style:
     """What holds for all columns of a file."""
 
+    mark: str | None  # before the decimals, if it is known
     readings: tuple[Reading, ...]
     missing: tuple[str, ...]
     missing_among_numbers: tuple[str, ...]
@@ -50,7 +51,7 @@ class Style:
         refused = {True: readings.MONTH_FIRST, False: readings.DAY_FIRST, None: ""}
         dates = [way for way in readings.DATES if way.convention != refused[options.day_first]]
         ways = (INTEGER, *numbers, readings.LOGICAL, *dates)
-        return cls(ways, missing, among_numbers, frozenset(trusted))
+        return cls(mark, ways, missing, among_numbers, frozenset(trusted))
 
     def clean(self, text: pl.Series) -> pl.Series:
         """Text without the spaces around it, with one spelling of accents, and null if missing."""

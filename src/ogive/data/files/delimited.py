@@ -15,9 +15,9 @@ import polars as pl
 from ogive.data.files.chunks import Chunk, chunks, parse
 from ogive.data.files.column_types import ColumnType, Style
 from ogive.data.files.layout import find_layout
-from ogive.data.files.locate import File
 from ogive.data.files.options import Options
 from ogive.data.files.parts import Batch, Retyped, check_same_columns
+from ogive.data.files.paths import File
 from ogive.data.files.readings import DECIMAL, INTEGER, Reading
 from ogive.data.threads import parallel_map
 from ogive.errors import missing_column, warn
@@ -29,7 +29,7 @@ class DelimitedParts:
     """One or more text files with the same columns."""
 
     def __init__(self, files: Sequence[File], options: Options) -> None:
-        self._footer = options.footer
+        self.files, self._footer = files, options.footer
         self._layouts = [(file, find_layout(file, options)) for file in files]
         check_same_columns([(file, list(layout.columns)) for file, layout in self._layouts])
         layout = max(
@@ -40,6 +40,7 @@ class DelimitedParts:
         for name in asked.keys() - self.names:
             raise missing_column(name, self.names)
         style = Style.of(options, layout.dialect.separator, list(layout.sample.values()))
+        self.separator, self.decimal_mark = layout.dialect.separator, style.mark or "."
         self._types = {
             name: ColumnType(name, style, values, asked.get(name))
             for name, values in layout.sample.items()
@@ -48,6 +49,12 @@ class DelimitedParts:
         seen = {"NA"}.union(*layout.sample.values())
         self._native_missing = [spelling for spelling in style.missing if spelling in seen]
         self._doubts: dict[str, str | None] = {}
+
+    def keep_as_text(self) -> None:
+        """Give no column a type."""
+        self._types = {
+            name: ColumnType(name, it.style, (), "text") for name, it in self._types.items()
+        }
 
     def _chunks(self) -> Iterator[Chunk]:
         for file, layout in self._layouts:

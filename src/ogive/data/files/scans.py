@@ -6,17 +6,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TypeVar
+from pathlib import Path
+from typing import NamedTuple, TypeVar, cast
 
 import polars as pl
 
 from ogive.data.files.delimited import DelimitedParts
 from ogive.data.files.excel import sheet_as_csv
 from ogive.data.files.formats import LoadedParts
-from ogive.data.files.locate import File, Location, locate, matches, pattern_of
 from ogive.data.files.options import Options
 from ogive.data.files.parquet import ParquetParts
 from ogive.data.files.parts import Parts, Retyped, batch_rows
+from ogive.data.files.paths import File, matches
 from ogive.errors import OgiveError, missing_column
 
 T = TypeVar("T")
@@ -32,6 +33,7 @@ class Scan(ABC):
     """A table that is read again for every pass over it. Any model takes it as its data."""
 
     names: list[str]
+    paths: tuple[Path, ...] = ()  # the files on disk, where they are known
 
     @property
     @abstractmethod
@@ -49,6 +51,10 @@ class Scan(ABC):
     @abstractmethod
     def check_unchanged(self) -> None:
         """Refuse to go on if the input has changed since the scan began."""
+
+    def as_written(self) -> Written | None:
+        """For text files, the same rows with each cell as its text, and row names as a column."""
+        return None
 
     def is_single_precision(self, name: str) -> bool:
         """Whether a column is stored as float32."""
@@ -89,6 +95,14 @@ class Scan(ABC):
         return _joined(retrying(lambda: list(self.batches(columns))))
 
 
+class Written(NamedTuple):
+    """A text file's cells, and what is needed to write more in the same manner."""
+
+    scan: Scan
+    separator: str
+    decimal: str
+
+
 def retrying(work: Callable[[], T]) -> T:
     """The result of work that makes passes over scans, begun again if a column's type changes."""
     try:
@@ -104,10 +118,12 @@ def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
 class FileScan(Scan):
     """A file, or the files of a folder or glob. `whole` says that all of it will be loaded."""
 
-    def __init__(self, where: Location, options: Options, whole: bool = False) -> None:
-        self._files = locate(where)
+    def __init__(
+        self, files: list[File], pattern: str | None, options: Options, whole: bool = False
+    ) -> None:
+        self._files, self._pattern, self._options = files, pattern, options
+        self.paths = tuple(file.content for file in files if isinstance(file.content, Path))
         self._stamps = [file.stamp() for file in self._files]
-        self._pattern = pattern_of(where)
         self._matches = self._pattern and matches(self._pattern)
         self._parts, self._is_small = _open(self._files, options, whole)
         self._partitions = _partition_types(self._files, self._parts.names)
@@ -134,6 +150,18 @@ class FileScan(Scan):
                     for name, dtype in self._partitions.items()
                 )[list(names)]
             yield frame
+
+    def as_written(self) -> Written | None:
+        parts = self._parts
+        if not isinstance(parts, DelimitedParts) or parts.files[0] not in self._files:
+            return None
+        labels = self._options.row_names or "row_names"
+        while not self._options.row_names and labels in self.names:
+            labels = f".{labels}"
+        options = replace(self._options, na=(), row_names=labels, types=None)
+        text = FileScan(self._files, self._pattern, options)
+        cast(DelimitedParts, text._parts).keep_as_text()
+        return Written(text, parts.separator, parts.decimal_mark)
 
     def is_single_precision(self, name: str) -> bool:
         return not isinstance(self._parts, DelimitedParts) and super().is_single_precision(name)

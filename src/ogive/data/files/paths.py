@@ -7,10 +7,13 @@ import io
 import os
 import re
 import sys
+import tempfile
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 from urllib.parse import unquote
@@ -33,6 +36,7 @@ _SIGNATURES = {
     "json": rb"(\xef\xbb\xbf)?\s*\[\s*\{",
 }
 _BY_SUFFIX = {".dta": "stata", ".sas7bdat": "sas", ".parquet": "parquet", ".xlsx": "excel"}
+_MOST_HELD_BYTES = 2**25
 _IN_FOLDERS = {".parquet", ".pq", ".csv", ".tsv", ".arrow", ".feather", ".jsonl", ".ndjson"}
 
 
@@ -117,8 +121,8 @@ def locate(where: Location) -> list[File]:
     if os.path.isfile(name):
         return [File(name, Path(name).absolute())]
     if os.path.exists(name) and not os.path.isdir(name):  # a pipe
-        with File(name, b"").explained():
-            return [File(name, Path(name).read_bytes())]
+        with File(name, b"").explained(), open(name, "rb") as pipe:
+            return [_drained(name, pipe)]
     paths = matches(name)
     if not paths:
         raise _not_found(name)
@@ -126,9 +130,22 @@ def locate(where: Location) -> list[File]:
 
 
 def _drained(name: str, stream: Any) -> File:
+    """What can be read only once, kept in memory or, if it is long, in a temporary file."""
+
+    def take() -> bytes:
+        piece = stream.read(_MOST_HELD_BYTES)
+        return piece.encode() if isinstance(piece, str) else piece
+
     with File(name, b"").explained():
-        content = stream.read()
-        return File(name, content.encode() if isinstance(content, str) else content)
+        start = take()
+        if not (more := take()):
+            return File(name, start)
+        handle, path = tempfile.mkstemp(prefix="ogive-")
+        file = File(name, Path(path))
+        weakref.finalize(file, Path(path).unlink, missing_ok=True)
+        with open(handle, "wb") as copy:
+            copy.writelines(chain((start, more), iter(take, b"")))
+        return file
 
 
 def pattern_of(where: Location) -> str | None:
