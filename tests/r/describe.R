@@ -7,7 +7,7 @@ samples <- list(
   tenths = (1:30) / 10, heavy = round(rt(100, 2), 3), far = 1e9 + round(runif(25), 3),
   tiny = round(rnorm(10), 2) * 1e-9, constant = c(5, 5, 5)
 )
-probs <- c(0, 0.01, 0.07, 0.1, 0.15, 0.25, 0.29, 0.3, 0.375, 0.5, 0.55, 0.57, 0.7, 0.75, 0.9, 0.99, 1)
+probs <- c(0, 0.01, 0.07, 0.1, 0.145, 0.15, 0.25, 0.29, 0.3, 0.375, 0.5, 0.55, 0.57, 0.7, 0.75, 0.9, 0.99, 1)
 bins <- function(...) lapply(hist(..., plot = FALSE)[c("breaks", "counts", "density")], I)
 curve <- function(...) with(density(..., na.rm = TRUE), list(bw = bw, x = range(x), y = y[seq(1, length(y), 17)]))
 

@@ -68,8 +68,9 @@ def _position(shares: Floats, count: int, kind: int) -> tuple[Floats, Floats]:
     if kind <= 3:
         position = count * shares - (0.5 if kind == 3 else 0)
         whole = np.floor(position * (1 + _ROUNDING))
-        at_a_jump = {1: 0, 2: 0.5, 3: whole % 2}[kind]
-        return whole, np.where(position > whole, 1.0, at_a_jump)
+        if kind == 3:  # the nearest rank, and on a tie the even one
+            return whole, np.where(position == whole, whole % 2, 1.0)
+        return whole, np.where(position > whole, 1.0, 0.5 if kind == 2 else 0.0)
     a, b = _PLOTTING_POSITIONS[kind]
     position = a + shares * (count + 1 - a - b)
     whole = np.floor(position + _ROUNDING)

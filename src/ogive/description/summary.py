@@ -221,7 +221,7 @@ def _group_order(keys: list[str], orders: Mapping[str, Any], group: Group) -> li
 def _rows(
     tally: _Tally, quartiles: Floats | None, order: Mapping[str, int] | None, most: int
 ) -> Iterator[dict[str, Any]]:
-    row = {"n": tally.present, "missing": tally.rows - tally.present}
+    row: dict[str, Any] = {"n": tally.present, "missing": tally.rows - tally.present}
     if tally.moments and quartiles is not None:
         found, (q1, median, q3) = tally.moments, quartiles.tolist()
         values = (found.min, q1, median, found.mean, q3, found.max, math.sqrt(found.variance))
