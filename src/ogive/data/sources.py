@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import copy
+import datetime as dt
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
-from typing import Any, Self
+from functools import cached_property, wraps
+from pathlib import Path
+from typing import Any, Literal, ParamSpec, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -17,6 +20,9 @@ from ogive.data.columns import Block, Column, Factor, Floats, Integers
 from ogive.data.frames import Reader, library_of, reader, to_column
 from ogive.data.tables import Library, Table, make_table
 from ogive.errors import OgiveError, missing_column
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 # Blocks are large enough to hide Python's overhead, and small enough to stay in cache.
 BLOCK_VALUES = 2**19
@@ -35,6 +41,7 @@ class Source(ABC):
     names: tuple[str, ...]
     library: Library = "polars"
     in_memory: bool = False
+    paths: tuple[Path, ...] = ()  # the files behind it, where they are known
     # Arrays that a caller gave beside the data, such as weights. `.` and tables do not see them.
     attached: Mapping[str, Column] = {}
 
@@ -51,8 +58,29 @@ class Source(ABC):
         """All of the data, as a table of `library`."""
 
     @abstractmethod
+    def specimen(self, name: str) -> Any:
+        """Some or all values of a column, in the type that it is stored as."""
+
+    @abstractmethod
+    def loaded(self, names: Sequence[str], purpose: str) -> MemorySource:
+        """These columns in memory, for a `purpose` that cannot stream; refused if they are large."""
+
     def is_single_precision(self, name: str) -> bool:
         """Whether a column is stored as float32, and so carries more rounding."""
+        return _type_name(self.specimen(name)) in ("float32", "float", "float[pyarrow]")
+
+    def time_unit(self, name: str) -> Literal["day", "second"] | None:
+        """What a column's numbers count since 1970, if it holds dates or datetimes."""
+        values = self.specimen(name) if name in self.names else ()
+        kind = _type_name(values)
+        if kind in ("", "object"):
+            times = (value for value in values if isinstance(value, dt.date | np.datetime64))
+            first = next((value for value in times if value == value), None)
+            kind = "datetime" if isinstance(first, dt.datetime) else _type_name(first)
+            kind = kind or ("" if first is None else "date")
+        if re.match(r"date(32|$)|datetime64\[[ymwd]\]", kind):
+            return "day"
+        return "second" if kind.startswith(("date", "timestamp")) else None
 
     def check_unchanged(self) -> None:  # noqa: B027
         """Refuse to go on if the files behind the data have changed."""
@@ -114,6 +142,10 @@ class Source(ABC):
         return PolarsSource(self.frame()[rows])
 
 
+def _type_name(values: Any) -> str:
+    return str(getattr(values, "dtype", getattr(values, "type", ""))).lower()
+
+
 def _with_attached(block: Block, attached: Mapping[str, Column]) -> Block:
     rows = slice(block.start, block.start + block.size)
     columns = block.columns | {name: column[rows] for name, column in attached.items()}
@@ -143,10 +175,11 @@ class MemorySource(Source):
     def frame(self) -> Table:
         return self.data
 
-    def is_single_precision(self, name: str) -> bool:
-        values = self.native(name)
-        dtype = getattr(values, "dtype", getattr(values, "type", ""))
-        return str(dtype).lower() in ("float32", "float", "float[pyarrow]")
+    def specimen(self, name: str) -> Any:
+        return self.native(name)
+
+    def loaded(self, names: Sequence[str], purpose: str) -> MemorySource:
+        return self
 
     def column(self, name: str) -> Column:
         """One whole column."""
@@ -257,10 +290,11 @@ class DictSource(MemorySource):
         return pl.Series(name, list(values), strict=False)
 
     def _take(self, rows: Integers) -> MemorySource:
-        return DictSource({name: _take_values(values, rows) for name, values in self.data.items()})
+        return DictSource({name: take_values(values, rows) for name, values in self.data.items()})
 
 
-def _take_values(values: Any, rows: Integers) -> Any:
+def take_values(values: Any, rows: Integers) -> Any:
+    """Some of the values of a column, in the type that holds them."""
     if isinstance(values, list):
         return [values[row] for row in rows.tolist()]
     return values.take(rows) if library_of(values) in ("pandas", "pyarrow") else values[rows]
@@ -307,7 +341,37 @@ def as_source(data: Any) -> Source:
         from ogive.data.streams import open_source
 
         return open_source(data)
+    if library == "dask" and hasattr(data, "columns"):
+        from ogive.data.cluster import DaskSource
+
+        return DaskSource(data)
     raise OgiveError(
         f"The data are of type {type(data).__name__}, which has no named columns. Give a pandas "
         "or polars frame, an Arrow table, a dict of columns or the path of a file."
     )
+
+
+class Restart(OgiveError):
+    """A late value changed the type of a column. `source` now has it right from the start."""
+
+    given: Any  # what the caller passed as data
+    source: Source
+
+
+def restarting(function: Callable[P, T]) -> Callable[P, T]:
+    """Make a function that takes data begin again if a streamed column turns out to be text."""
+
+    @wraps(function)
+    def run(*arguments: Any, **options: Any) -> T:
+        try:
+            return function(*arguments, **options)
+        except Restart as restart:  # each time, one more column has its final type
+            given, source = restart.given, restart.source
+            if not any(it is given or it is source for it in (*arguments, *options.values())):
+                raise
+        return run(
+            *(source if value is given else value for value in arguments),
+            **{name: source if value is given else value for name, value in options.items()},
+        )
+
+    return run

@@ -2,38 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from functools import cached_property
 from typing import Any, TypeVar
 
+import numpy as np
 import polars as pl
 
 from ogive.data.blocks import Blocks
 from ogive.data.columns import Block
-from ogive.data.files import Scan, scan
+from ogive.data.files import Scan, retrying, scan
+from ogive.data.files.parts import Retyped
 from ogive.data.frames import Reader, to_column
 from ogive.data.progress import track
-from ogive.data.sources import PolarsSource, Source
+from ogive.data.sources import MemorySource, PolarsSource, Restart, Source
 from ogive.data.tables import Table
 from ogive.data.threads import parallel_map
+from ogive.errors import OgiveError
 
 S = TypeVar("S")
+
+# What cannot stream may load the columns that it uses, up to this many values (256 MB).
+MOST_LOADED_VALUES = 2**25
+# The first rows are kept, because a fit asks several times what kind of values a column holds.
+HEAD_ROWS = 2**11
 
 
 def open_source(data: Any) -> Source:
     """The Source for a path, a LazyFrame or a Scan."""
     table = data if isinstance(data, Scan) else scan(data)
     frame = table.in_memory
-    return StreamSource(table) if frame is None else LoadedSource(frame, table)
+    return StreamSource(table, data) if frame is None else LoadedSource(frame, table)
 
 
 class LoadedSource(PolarsSource):
-    """A file that was small enough to load."""
+    """A file that was small enough to load, or some columns of one that was not."""
 
     def __init__(self, frame: pl.DataFrame, table: Scan) -> None:
         super().__init__(frame)
-        self._table = table
+        self._table, self.names = table, tuple(table.names)
+        self.paths = tuple(getattr(table, "paths", ()))
+
+    def native(self, name: str) -> Any:
+        if name not in self.data:
+            self.data = self.data.hstack(self._table.collect([name]))
+        return super().native(name)
+
+    def frame(self) -> Table:
+        return self.data if self._table.in_memory is not None else self._table.collect()
 
     def _reader(self, name: str) -> Reader:
         if name not in self._readers:
@@ -44,53 +60,110 @@ class LoadedSource(PolarsSource):
         self._table.check_unchanged()
 
 
+class _Retyped(Restart, Retyped):
+    """Both `restarting` and `retrying` know what to do about it."""
+
+
 class StreamSource(Source):
     """Input of any length, of which only a few blocks are in memory at a time."""
 
-    def __init__(self, table: Scan) -> None:
-        self._table, self.names = table, tuple(table.names)
+    def __init__(self, table: Scan, given: Any) -> None:
+        self._table, self._given, self.names = table, given, tuple(table.names)
+        self.paths = tuple(getattr(table, "paths", ()))
+        self._head: dict[str, pl.Series] = {}
+        self._size: int | None = None  # known once any pass has reached the end
 
-    @cached_property
+    @property
     def size(self) -> int:
-        return sum(batch.height for batch in self._table.batches([]))
+        if self._size is None:
+            return retrying(lambda: sum(batch.height for batch in self._counted([])))
+        return self._size
+
+    def _counted(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
+        size = 0
+        for batch in self._table.batches(names):
+            size += batch.height
+            yield batch
+        self._size = size
+
+    def batches(self, names: Sequence[str]) -> Generator[pl.DataFrame, None, None]:
+        """One pass over some columns."""
+        try:
+            yield from self._counted(names)
+        except Retyped as error:
+            self._head.clear()
+            restart = _Retyped(str(error))
+            restart.given, restart.source = self._given, self
+            raise restart from None
+
+    def head(self, names: Sequence[str]) -> pl.DataFrame:
+        """The first rows of some columns."""
+        names = names or self.names[:1]
+        if unread := [name for name in names if name not in self._head]:
+            frame = self._first_rows(unread)
+            # Gathering copies; a slice would hold on to the whole batch.
+            self._head.update(frame[np.arange(min(frame.height, HEAD_ROWS))].to_dict())
+        return pl.DataFrame([self._head[name] for name in names])
+
+    def _first_rows(self, names: Sequence[str]) -> pl.DataFrame:
+        frames = []
+        with closing(self.batches(names)) as batches:
+            for batch in batches:
+                frames.append(batch)
+                if sum(frame.height for frame in frames) >= HEAD_ROWS:
+                    break
+        return pl.concat(frames, how="vertical_relaxed")
+
+    def specimen(self, name: str) -> Any:
+        return self.head([name]).to_series()
 
     def _blocks(self, names: Sequence[str], rows: int) -> Blocks[Block]:
-        return _StreamBlocks(self._table, names, rows)
+        return _StreamBlocks(self, names, rows)
 
     def frame(self) -> Table:
         return self._table.collect()
 
-    def is_single_precision(self, name: str) -> bool:
-        return (
-            self._table.is_single_precision(name)
-            if hasattr(self._table, "is_single_precision")
-            else False
-        )
+    def loaded(self, names: Sequence[str], purpose: str) -> MemorySource:
+        source = LoadedSource(retrying(lambda: self._load(names, purpose)), self._table)
+        source.attached = self.attached
+        return source
+
+    def _load(self, names: Sequence[str], purpose: str) -> pl.DataFrame:
+        most, rows, frames = MOST_LOADED_VALUES // max(len(names), 1), 0, []
+        for batch in self._counted(names):
+            frames.append(batch)
+            if max(rows := rows + batch.height, self._size or 0) > most:
+                raise OgiveError(
+                    f"{purpose} cannot stream, and the {len(names)} columns that it needs have "
+                    f"more than the {most:,} rows that it will load by itself. Pass a frame, as "
+                    "og.read(path) gives, or work on a part of the rows at a time."
+                )
+        return pl.concat(frames, how="vertical_relaxed")
 
     def check_unchanged(self) -> None:
         self._table.check_unchanged()
 
 
 class _StreamBlocks(Blocks[Block]):
-    def __init__(self, table: Scan, names: Sequence[str], rows: int) -> None:
-        self._table, self._names, self._rows = table, names, rows
+    def __init__(self, source: StreamSource, names: Sequence[str], rows: int) -> None:
+        self._source, self._names, self._rows = source, names, rows
 
     def _pieces(self) -> Iterator[tuple[pl.DataFrame, int]]:
         start = 0
-        for batch in self._table.batches(self._names):
-            for first in range(0, max(batch.height, 1), self._rows):
-                yield batch.slice(first, self._rows), start + first
+        for batch in self._source.batches(self._names):
+            count = max(-(-batch.height // self._rows), 1)
+            rows = max(-(-batch.height // count), 1)
+            for first in range(0, max(batch.height, 1), rows):
+                yield batch.slice(first, rows), start + first
             start += batch.height
 
-    def _block(self, piece: tuple[pl.DataFrame, int]) -> Block:
-        frame, start = piece
+    def _block(self, frame: pl.DataFrame, start: int) -> Block:
         columns = {name: to_column(frame.get_column(name), name) for name in self._names}
         return Block(columns, start, frame.height)
 
     def results(self, step: Callable[[Block], S]) -> Iterator[S]:
-        results = parallel_map(lambda piece: step(self._block(piece)), self._pieces())
+        results = parallel_map(lambda piece: step(self._block(*piece)), self._pieces())
         return iter(track(results, "Blocks of rows"))
 
     def first(self, step: Callable[[Block], S]) -> S:
-        with closing(self._pieces()) as pieces:  # type: ignore[type-var]
-            return step(self._block(next(pieces)))
+        return step(self._block(self._source.head(self._names), 0))
