@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import ogive as og
-from ogive.data.files import chunks, parts, paths, retrying, scan, scans
+from ogive.data.files import chunks, locate, parts, retrying, scan, scans
 from ogive.data.files.regularity import has_shape
 
 ROWS = 3000
@@ -183,7 +183,7 @@ def test_cells_as_they_were_written():
 
 
 def test_a_long_pipe_goes_through_a_temporary_file(monkeypatch):
-    monkeypatch.setattr(paths, "_MOST_HELD_BYTES", 1000)
+    monkeypatch.setattr(locate, "_MOST_HELD_BYTES", 1000)
     table = scan(io.StringIO(FRAME.write_csv()))
     assert_frame_equal(streamed(table), FRAME)
     (path,) = table.paths

@@ -6,8 +6,8 @@ from typing import Unpack
 
 import polars as pl
 
+from ogive.data.files.locate import Location, find_files, pattern_of
 from ogive.data.files.options import Options, ReadOptions
-from ogive.data.files.paths import Location, locate, pattern_of
 from ogive.data.files.scans import FileScan, LazyScan, Scan, retrying
 from ogive.errors import OgiveError
 
@@ -32,7 +32,7 @@ def read(path: Location, **options: Unpack[ReadOptions]) -> pl.DataFrame:
     >>> read(io.StringIO("Survey of 2024\\n\\nage;height\\n7;1,25\\n9;NA\\n")).rows()
     [(7, 1.25), (9, None)]
     """
-    table = FileScan(locate(path), pattern_of(path), Options.of(options), whole=True)
+    table = FileScan(find_files(path), pattern_of(path), Options.of(options), whole=True)
     frame = table.collect()
     table.check_columns(table.names)
     return frame
@@ -46,7 +46,7 @@ def scan(source: Location | pl.LazyFrame, **options: Unpack[ReadOptions]) -> Sca
     6
     """
     if not isinstance(source, pl.LazyFrame):
-        return FileScan(locate(source), pattern_of(source), Options.of(options))
+        return FileScan(find_files(source), pattern_of(source), Options.of(options))
     if options:
         raise OgiveError("A LazyFrame takes no options. Give them to polars, where it is made.")
     return LazyScan(source)

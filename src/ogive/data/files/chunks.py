@@ -16,7 +16,7 @@ from typing import IO, Any, NamedTuple
 import polars as pl
 
 from ogive.data.files.layout import Layout, ragged
-from ogive.data.files.paths import File
+from ogive.data.files.locate import File
 from ogive.data.files.records import Record
 from ogive.data.files.regularity import count, has_shape
 from ogive.errors import OgiveError

@@ -15,9 +15,9 @@ import polars as pl
 from ogive.data.files.chunks import Chunk, chunks, parse
 from ogive.data.files.column_types import ColumnType, Style
 from ogive.data.files.layout import find_layout
+from ogive.data.files.locate import File
 from ogive.data.files.options import Options
 from ogive.data.files.parts import Batch, Retyped, check_same_columns
-from ogive.data.files.paths import File
 from ogive.data.files.readings import DECIMAL, INTEGER, Reading
 from ogive.data.threads import parallel_map
 from ogive.errors import missing_column, warn

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from ogive.data.files.paths import File
+from ogive.data.files.locate import File
 from ogive.errors import OgiveError, did_you_mean, listing
 
 

@@ -12,8 +12,8 @@ from typing import IO, Any
 
 import polars as pl
 
+from ogive.data.files.locate import File
 from ogive.data.files.parts import Batch, common_schema
-from ogive.data.files.paths import File
 from ogive.errors import OgiveError
 
 

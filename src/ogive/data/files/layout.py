@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from itertools import islice, zip_longest
 
 from ogive.data.files import readings
+from ogive.data.files.locate import File
 from ogive.data.files.options import Options
-from ogive.data.files.paths import File
 from ogive.data.files.readings import is_number
 from ogive.data.files.records import (
     SEPARATORS,

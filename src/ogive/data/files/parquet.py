@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from ogive.data.files.locate import File
 from ogive.data.files.parts import Batch, batch_rows, common_schema
-from ogive.data.files.paths import File
 
 _BUFFER_BYTES = 2**18
 

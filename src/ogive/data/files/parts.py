@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 import polars as pl
 
-from ogive.data.files.paths import File
+from ogive.data.files.locate import File
 from ogive.errors import OgiveError, listing
 
 BATCH_VALUES = 2**20

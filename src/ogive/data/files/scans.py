@@ -14,10 +14,10 @@ import polars as pl
 from ogive.data.files.delimited import DelimitedParts
 from ogive.data.files.excel import sheet_as_csv
 from ogive.data.files.formats import LoadedParts
+from ogive.data.files.locate import File, matches
 from ogive.data.files.options import Options
 from ogive.data.files.parquet import ParquetParts
 from ogive.data.files.parts import Parts, Retyped, batch_rows
-from ogive.data.files.paths import File, matches
 from ogive.errors import OgiveError, missing_column
 
 T = TypeVar("T")

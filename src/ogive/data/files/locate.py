@@ -109,7 +109,7 @@ def _matching(patterns: dict[str, bytes], stream: IO[bytes]) -> str | None:
     return next((name for name, pattern in patterns.items() if re.match(pattern, start)), None)
 
 
-def locate(where: Location) -> list[File]:
+def find_files(where: Location) -> list[File]:
     """The files that a path, folder, glob, open file or "-" stands for."""
     if isinstance(where, str) and where == "-":
         return [_drained("standard input", getattr(sys.stdin, "buffer", sys.stdin))]
