@@ -1,0 +1,240 @@
+"""The covariance of regression quantiles (Koenker, 2005, chapter 3), and the test of equal slopes.
+
+All but the bootstrap are the sandwich tau (1 - tau) H^-1 J H^-1. J holds the cross-products of the
+weighted rows, and H the same with each row times the density of its response at the quantile.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from ogive.data.blocks import Blocks, LocalBlocks
+from ogive.data.columns import Floats, Integers
+from ogive.data.progress import track
+from ogive.data.threads import parallel_map
+from ogive.inference import wald
+from ogive.numerics.least_squares import least_squares
+from ogive.numerics.matrix import Matrix, Rows
+from ogive.numerics.moments import moments
+from ogive.numerics.order import quantiles
+from ogive.numerics.products import Products, products
+from ogive.solvers.quantile.problem import Space, uniforms, weights_of, with_weight
+from ogive.solvers.quantile.solve import FEW_ROWS, solve_quantiles, space_of
+
+KINDS = {
+    "nid": "nid (a density for each row, from nearby quantiles)",
+    "iid": "iid (one density for all rows)",
+    "ker": "ker (a kernel density for each row)",
+    "boot": "boot (refits with random weights)",
+}
+
+
+class Planes(NamedTuple):
+    """Fitted quantiles and the working rows that they came from."""
+
+    rows: Blocks[Rows]
+    space: Space
+    taus: Sequence[float]
+    coefs: Floats  # taus x columns
+    slacks: Floats  # for each tau, the size of a residual that is only rounding
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """The covariance of the working coefficients at taus i and j is overlap * root_i root_j'."""
+
+    roots: Floats  # taus x columns x any
+    overlap: Floats
+    # For each tau, the whitened directions (as rows) in which no density could be estimated.
+    blind: tuple[Floats, ...]
+    # For each tau, the rows at which the quantiles just above and below it meet or cross.
+    flat_rows: tuple[int, ...] = ()
+
+    def covariance(self, place: int) -> Floats:
+        return self.overlap[place, place] * (self.roots[place] @ self.roots[place].T)
+
+    def joint(self, roots: Floats) -> Floats:
+        """The covariance at all taus together, of whatever `roots` were transformed to."""
+        flat, width = roots.reshape(-1, roots.shape[2]), roots.shape[1]
+        return (flat @ flat.T) * self.overlap.repeat(width, 0).repeat(width, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """For each tau the loss and the rows on each side; and the rows at which quantiles cross."""
+
+    losses: Floats
+    below: Integers
+    above: Integers
+    crossings: int
+
+
+def tally(planes: Planes) -> Tally:
+    """One pass over the residuals."""
+    taus, coefs, slacks = np.array(planes.taus), planes.coefs, planes.slacks[:, None]
+
+    def step(rows: Rows) -> tuple[Floats, Integers, Integers, int]:
+        rows = with_weight(rows)
+        residuals = _residuals(rows, coefs.T, slacks)
+        is_below = residuals < 0
+        losses = (residuals * (taus[:, None] - is_below)) @ weights_of(rows)
+        crossings = (np.diff(residuals[np.argsort(taus)], axis=0) > 2 * slacks.max()).any(axis=0)
+        return losses, is_below.sum(axis=1), (residuals > 0).sum(axis=1), int(crossings.sum())
+
+    return Tally(*planes.rows.reduce(step))
+
+
+def bandwidth(tau: float, count: int) -> float:
+    """Hall and Sheather's (1988) step in tau, halved until it stays within 0 and 1."""
+    score = special.ndtri(tau)
+    curvature = 1.5 * math.exp(-score * score) / (2 * math.pi) / (2 * score * score + 1)
+    step = float(special.ndtri(0.975) ** 2 * curvature / count) ** (1 / 3)
+    while step > min(tau, 1 - tau):
+        step /= 2
+    return step
+
+
+def sandwich(planes: Planes, kind: str) -> Errors:
+    """The errors of kind "nid", "iid" or "ker"."""
+    whitening = planes.space.whitening
+    shape = planes.rows.first(lambda rows: rows.x.take(np.arange(0)))
+
+    def whitened(sums: Products) -> Floats:
+        return whitening @ sums.assemble(shape) @ whitening.T
+
+    filling = planes.space.weight * np.eye(len(whitening))
+    if planes.rows.first(lambda rows: rows.w is not None):
+        filling = whitened(planes.rows.reduce(lambda rows: products(rows.x, weights_of(rows) ** 2)))
+    flat_rows: tuple[int, ...] = ()
+    if kind == "iid":
+        breads = [filling * _common_density(planes, place) for place in range(len(planes.taus))]
+    elif kind == "ker":
+        breads = [whitened(_kernel_products(planes, place)) for place in range(len(planes.taus))]
+    else:
+        sums, flat_rows = _difference_products(planes)
+        breads = [whitened(each) for each in sums]
+    inverses, blind = zip(*map(_invert, breads), strict=True)
+    values, vectors = np.linalg.eigh(filling)
+    roots = whitening.T @ np.array(inverses) @ (vectors * np.sqrt(np.maximum(values, 0)))
+    taus = np.array(planes.taus)
+    return Errors(roots, np.minimum.outer(taus, taus) - np.outer(taus, taus), blind, flat_rows)
+
+
+def _invert(bread: Floats) -> tuple[Floats, Floats]:
+    """The inverse where there is one, and the directions in which there is none."""
+    values, vectors = np.linalg.eigh(bread)
+    is_seen = values > 1e-13 * values[-1]
+    seen = vectors[:, is_seen]
+    return (seen / values[is_seen]) @ seen.T, vectors[:, ~is_seen].T
+
+
+def _difference_products(planes: Planes) -> tuple[tuple[Products, ...], tuple[int, ...]]:
+    """Each row's density from the gap between two nearby quantiles (Hendricks and Koenker, 1992)."""
+    steps = [bandwidth(tau, planes.space.count) for tau in planes.taus]
+    nearby = [tau + way * h for tau, h in zip(planes.taus, steps, strict=True) for way in (-1, 1)]
+    found = solve_quantiles(planes.rows, planes.space, nearby, list(planes.coefs.repeat(2, axis=0)))
+    pairs = list(zip(found[::2], found[1::2], steps, strict=True))
+
+    def step(rows: Rows) -> tuple[tuple[Products, ...], tuple[int, ...]]:
+        rows, sums, flat_rows = with_weight(rows), [], []
+        for low, high, h in pairs:
+            gaps = rows.x.times(high.coef - low.coef)
+            is_flat = gaps <= 10 * (low.slack + high.slack)
+            gaps[is_flat] = np.inf
+            sums.append(products(rows.x, rows.weighted(2 * h / gaps)))
+            flat_rows.append(int(np.count_nonzero(is_flat)))
+        return tuple(sums), tuple(flat_rows)
+
+    return planes.rows.reduce(step)
+
+
+def _residuals(rows: Rows, coef: Floats, slack: Floats | float) -> Floats:
+    """The residuals, with zero for those that are only rounding."""
+    residuals = rows.y - rows.x.times(coef)
+    residuals[np.abs(residuals) <= slack] = 0
+    return residuals
+
+
+def _residual_blocks(planes: Planes, place: int) -> Blocks[Floats]:
+    coef, slack = planes.coefs[place], planes.slacks[place]
+    return planes.rows.map(with_weight).map(
+        lambda rows: rows.weighted(_residuals(rows, coef, slack))
+    )
+
+
+def _kernel_products(planes: Planes, place: int) -> Products:
+    """Each row's density from a normal kernel at its residual (Powell, 1991)."""
+    tau, coef, slack = planes.taus[place], planes.coefs[place], planes.slacks[place]
+    residuals, h = _residual_blocks(planes, place), bandwidth(tau, planes.space.count)
+    lower, upper = quantiles(residuals, (0.25, 0.75))
+    spread = min((upper - lower) / 1.34, math.sqrt(moments(residuals).variance))
+    width = (special.ndtri(tau + h) - special.ndtri(tau - h)) * spread or math.inf
+
+    def step(rows: Rows) -> Products:
+        kernel = np.exp(-0.5 * (rows.weighted(_residuals(rows, coef, slack)) / width) ** 2)
+        return products(rows.x, weights_of(rows) ** 2 * kernel / (width * math.sqrt(2 * math.pi)))
+
+    return planes.rows.reduce(step)
+
+
+def _common_density(planes: Planes, place: int) -> float:
+    """One density for all rows, from the slope of the sorted residuals nearest to zero."""
+    count, width = planes.space.count, planes.coefs.shape[1]
+    wanted = 1 + max(width + 1, math.ceil(count * bandwidth(planes.taus[place], count)))
+
+    def nearest(residuals: Floats) -> Floats:
+        return residuals[np.argsort(np.abs(residuals), kind="stable")[:wanted]]
+
+    small = (
+        _residual_blocks(planes, place)
+        .map(lambda residuals: nearest(residuals[residuals != 0]))
+        .reduce(np.asarray, lambda left, right: nearest(np.concatenate([left, right])))
+    )
+    if len(small) < wanted:
+        return 0.0
+    shares = np.column_stack([np.ones(wanted), np.arange(wanted) / (count - width)])
+    line = LocalBlocks([Rows(Matrix.of(shares, intercept=True), np.sort(small))])
+    start = least_squares(line, refine=False)
+    (median,) = solve_quantiles(line, space_of(line, start, False), [0.5], [start.working])
+    sparsity = float(median.coef[1])
+    return 1 / sparsity if sparsity * shares[-1, 1] > 10 * planes.slacks[place] else 0.0
+
+
+def bootstrap(planes: Planes, draws: int, seed: int) -> Errors:
+    """Refit with exponential weights on the rows (Jin, Ying and Wei, 2001).
+
+    Unlike drawing rows, this never loses a rare level, and it needs only passes over blocks.
+    """
+    blocks, space, starts = planes.rows, planes.space, list(planes.coefs)
+
+    def refit(draw: int) -> list[Floats]:
+        def reweigh(rows: Rows) -> Rows:
+            return rows._replace(w=rows.weighted(-np.log1p(-uniforms(rows, seed, draw, 1))))
+
+        return [v.coef for v in solve_quantiles(blocks.map(reweigh), space, planes.taus, starts)]
+
+    # Small refits are mostly Python, and large ones use the threads themselves.
+    run = parallel_map if FEW_ROWS / 8 < space.count <= FEW_ROWS else map
+    coefs = np.array(list(track(run(refit, range(draws)), "Bootstrap", draws)))
+    roots = (coefs - coefs.mean(axis=0)).transpose(1, 2, 0) / math.sqrt(draws - 1)
+    blind = []
+    for root, slack in zip(roots, planes.slacks, strict=True):
+        # Ties can pin the plane, so that no refit moves it.
+        vectors, sizes, _ = np.linalg.svd(np.linalg.solve(space.whitening.T, root), False)
+        blind.append(vectors[:, : draws - 1][:, sizes[: draws - 1] <= 10 * slack].T)
+    return Errors(roots, np.ones((len(starts),) * 2), tuple(blind))
+
+
+def equal_slopes(errors: Errors, coefs: Floats, first: int) -> tuple[int, float]:
+    """The degrees of freedom and F statistic for the coefficients from `first` on being equal."""
+    count, width = len(coefs), coefs.shape[1] - first
+    covariance = errors.joint(errors.roots[:, first:]).reshape(count, width, count, width)
+    df = (count - 1) * width
+    changes = np.diff(np.diff(covariance, axis=0), axis=2).reshape(df, df)
+    return df, wald.chi_square(np.diff(coefs[:, first:], axis=0).ravel(), changes) / df

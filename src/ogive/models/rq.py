@@ -1,0 +1,421 @@
+"""Quantile regression."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ogive.data.columns import Floats
+from ogive.data.sources import as_source
+from ogive.data.tables import Table, make_table, one_row
+from ogive.errors import OgiveError, check_choice, check_level, listing, warn
+from ogive.formula.model_data import ModelData
+from ogive.inference import quantile, wald
+from ogive.models.base import (
+    Fit,
+    check_prediction,
+    common_fields,
+    remembered,
+    require_numeric_response,
+)
+from ogive.models.call import Call
+from ogive.models.coefficients import Coefficients
+from ogive.models.groups import by_group
+from ogive.numerics.basis import Basis
+from ogive.numerics.least_squares import least_squares
+from ogive.numerics.matrix import Rows
+from ogive.report import summary as layout
+from ogive.report.numbers import counted, format_numbers
+from ogive.solvers.quantile.problem import Space
+from ogive.solvers.quantile.solve import solve_quantiles, space_of, working_rows
+
+if TYPE_CHECKING:
+    from ogive.distributions.base import Distribution
+
+
+def rq(
+    formula: str,
+    data: Any,
+    tau: float | Sequence[float] = 0.5,
+    *,
+    se: str = "nid",
+    draws: int = 200,
+    seed: int = 0,
+    weights: Any = None,
+    subset: Any = None,
+    contrasts: Mapping[str, str] | None = None,
+    env: Mapping[str, Any] | None = None,
+    by: str | Sequence[str] | None = None,
+) -> QuantileModel | Any:
+    """Fit linear quantiles, at the exact optimum.
+
+    Args:
+        formula, data, subset, contrasts, env, by: As for `lm`.
+        tau: A probability, or a list of them, which gives results one column for each.
+        se: The standard errors: `"nid"`, `"iid"`, `"ker"` or `"boot"`. They wait until first used.
+        draws, seed: The number of refits for `se="boot"`, and their seed.
+        weights: The factor on each row's loss: a column's name, an expression or an array.
+
+    >>> import ogive as og
+    >>> fit = og.rq("foodexp ~ income", og.datasets.load("engel"), tau=[0.1, 0.5, 0.9])
+    >>> fit.coef["income"].round(3)
+    array([0.402, 0.56 , 0.686])
+    """
+    taus = _checked_taus(tau)
+    check_choice("se", se, quantile.KINDS)
+    for name, value, least in (("draws", draws, 2), ("seed", seed, 0)):
+        if not isinstance(value, Integral) or value < least:
+            raise OgiveError(f"{name}={value!r} must be a whole number from {least}.")
+    options = {"tau": list(taus) if np.ndim(tau) else taus[0], "se": se, "draws": draws}
+    options |= {"seed": seed, "weights": weights, "subset": subset}
+    call = Call("rq", formula, options | {"contrasts": contrasts, "env": env})
+    if by is not None:
+        return by_group(call, data, by)
+    fit = _fit(call, call.prepare(data), taus)
+    for caution in fit.cautions():
+        warn(caution)
+    return fit
+
+
+def _checked_taus(tau: Any) -> tuple[float, ...]:
+    taus = np.asarray(tau, object).ravel().tolist()
+    for each in taus:
+        check_level(each, "tau")
+    if not taus or len(set(taus)) < len(taus):
+        raise OgiveError(f"tau={tau!r} must hold one or more probabilities, each only once.")
+    return tuple(map(float, taus))
+
+
+def _fit(call: Call, data: ModelData, taus: tuple[float, ...]) -> QuantileModel:
+    require_numeric_response(data.design, "rq")
+    start = least_squares(data.rows, refine=False)
+    common = common_fields(call, data, start.counts)
+    if not start.basis.rank:
+        raise OgiveError("The formula has no coefficient to estimate. Use 'y ~ 1' for a quantile.")
+    space = space_of(data.rows, start, data.selection.weights is not None)
+    rows = working_rows(data.rows, start.basis)
+    found = solve_quantiles(rows, space, taus, [start.working] * len(taus))
+    return QuantileModel(
+        **common,
+        taus=taus,
+        unique=tuple(vertex.is_unique for vertex in found),
+        basis=start.basis,
+        space=space,
+        working=np.array([vertex.coef for vertex in found]),
+        slacks=np.array([vertex.slack for vertex in found]),
+        log_weights=start.counts.log_weights,
+        is_close=bool(start.rss <= 1e-12 * (start.effects @ start.effects)),
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class QuantileModel(Fit):
+    """What `rq` gives. With a list of taus, results have one column or table row for each."""
+
+    taus: tuple[float, ...]
+    unique: tuple[bool, ...]  # for each tau, whether no other coefficients fit as well
+    basis: Basis
+    space: Space
+    working: Floats  # taus x working columns
+    slacks: Floats  # for each tau, the size of a residual that is only rounding
+    log_weights: float
+    is_close: bool  # least squares fits so closely that the fit may be perfect
+
+    @property
+    def _is_list(self) -> bool:
+        return isinstance(self.call.options["tau"], list | tuple)
+
+    def _shaped(self, values: Any) -> Any:
+        """Without the last axis, which runs over the taus, if tau was a number."""
+        return values if self._is_list else values[..., 0]
+
+    @cached_property
+    def _estimates(self) -> Floats:
+        return self.basis.coef(self.working.T)
+
+    @cached_property
+    def coef(self) -> Coefficients:
+        """The coefficients by name, each an array for a list of taus; NaN for an aliased one."""
+        return Coefficients(self.design.names, self._shaped(self._estimates))
+
+    @property
+    def rank(self) -> int:
+        """The number of coefficients at each tau that are not aliased."""
+        return self.basis.rank
+
+    @property
+    def df_residual(self) -> int:
+        return self.nobs - self.rank
+
+    @property
+    def _planes(self) -> quantile.Planes:
+        self.training.source.check_unchanged()
+        rows = working_rows(self.training.rows, self.basis)
+        return quantile.Planes(rows, self.space, self.taus, self.working, self.slacks)
+
+    @remembered
+    def _tally(self) -> quantile.Tally:
+        return quantile.tally(self._planes)
+
+    @remembered
+    def _errors(self) -> quantile.Errors:
+        options = self.call.options
+        if options["se"] == "boot":
+            return quantile.bootstrap(self._planes, options["draws"], options["seed"])
+        return quantile.sandwich(self._planes, options["se"])
+
+    def cautions(self) -> list[str]:
+        """What deserves attention in the fitted quantiles."""
+        if not self.df_residual:
+            return ["There are no residual degrees of freedom, so every tau gives the same fit."]
+        if self.is_close and not self._tally.losses.any():
+            return ["The fit is perfect: all rows lie on it, so every tau gives the same fit."]
+        found = []
+        if shared := [tau for tau, alone in zip(self.taus, self.unique, strict=True) if not alone]:
+            found.append(
+                f"The solution is not unique at tau = {listing(shared)}: other coefficients fit "
+                "exactly as well. This is the lowest of those fits."
+            )
+        for place, tau in enumerate(self.taus):
+            tail = min(tau, 1 - tau)
+            if tail < 0.2 and tail * self.nobs < max(4, self.rank):
+                side = "below" if tau < 0.5 else "above"
+                found.append(
+                    f"tau = {tau} is extreme for these data: the fit has "
+                    f"{counted(getattr(self._tally, side)[place], 'row')} of {self.nobs} {side} "
+                    "it, so it and its errors are unreliable. Use a tau nearer to 0.5."
+                )
+        return found
+
+    @cached_property
+    def _unknown(self) -> Any:
+        """Taus x coefficients: whether the standard error could not be estimated."""
+        loadings = self.basis.coef(self.space.whitening.T)
+        sizes = np.linalg.norm(loadings, axis=1)
+        blind = self._errors.blind
+        return np.array([np.linalg.norm(loadings @ b.T, axis=1) > 1e-6 * sizes for b in blind])
+
+    def _unknown_lines(self) -> list[str]:
+        if not self._unknown.any():
+            return []
+        names = np.array(self.design.names)[self._unknown.any(axis=0)].tolist()
+        taus, se = np.array(self.taus)[self._unknown.any(axis=1)].tolist(), self.call.options["se"]
+        advice = "a model for discrete responses" if se == "boot" else 'se="boot"'
+        return [
+            f"The standard errors of {listing(names)} cannot be estimated at tau = "
+            f"{listing(taus)} and are NaN: with tied responses or too few rows, nearby quantiles "
+            f"coincide and show no density. Try {advice}."
+        ]
+
+    def _explained_errors(self) -> quantile.Errors:
+        for line in self._unknown_lines():
+            warn(line)
+        return self._errors
+
+    def _model_roots(self) -> Floats:
+        roots = np.array([self.basis.coef(root) for root in self._errors.roots])
+        roots[self._unknown] = np.nan
+        return roots
+
+    def vcov(self) -> Floats:
+        """The covariance of the coefficients at all taus together, in the order of `tidy`."""
+        return self._explained_errors().joint(self._model_roots())
+
+    def _tests(self) -> dict[str, Floats]:
+        """The columns of the table of coefficients, each as taus x coefficients."""
+        variances = (self._model_roots() ** 2).sum(axis=2) * self._errors.overlap.diagonal()[
+            :, None
+        ]
+        return wald.tests(self._estimates.T, np.sqrt(variances), self.df_residual)
+
+    def tidy(
+        self, conf_int: bool = False, level: float = 0.95, exponentiate: bool = False
+    ) -> Table:
+        """One row for each tau and coefficient: its estimate, standard error and test.
+
+        >>> import ogive as og
+        >>> og.rq("foodexp ~ income", og.datasets.load("engel")).tidy()["std_error"].round(3)[1]
+        0.028
+        """
+        self._explained_errors()
+        names, table = self.design.names, {k: v.ravel() for k, v in self._tests().items()}
+        bounds = wald.interval(table, level, self.df_residual) if conf_int else None
+        columns = wald.tidy_columns([*names] * len(self.taus), table, bounds, exponentiate)
+        return self._table_by_tau(columns, len(names))
+
+    def _table_by_tau(self, columns: dict[str, Any], each: int) -> Table:
+        first = {"tau": np.repeat(self.taus, each)} if self._is_list else {}
+        return make_table(first | columns, self.library)
+
+    def _glance(self) -> dict[str, Any]:
+        """The likelihood is the asymmetric Laplace, whose maximum is at the fit."""
+        taus, losses, n = np.array(self.taus), self._tally.losses, self.nobs
+        with np.errstate(divide="ignore"):
+            log_lik = n * (np.log(taus * (1 - taus) * n / losses) - 1) + self.log_weights
+        columns = {"tau": taus, "loss": losses, "log_lik": log_lik}
+        columns["aic"], columns["bic"] = (k * self.rank - 2 * log_lik for k in (2, math.log(n)))
+        columns["df_residual"], columns["nobs"] = (
+            np.full(len(taus), k) for k in (n - self.rank, n)
+        )
+        return {name: self._shaped(values).tolist() for name, values in columns.items()}
+
+    def glance(self) -> Table:
+        """One row for each tau, with the minimised `loss` and the likelihood that it implies.
+
+        >>> import ogive as og
+        >>> og.rq("foodexp ~ income", og.datasets.load("engel")).glance()["loss"].round().item()
+        8780.0
+        """
+        return (make_table if self._is_list else one_row)(self._glance(), self.library)
+
+    def test_slopes(self) -> Table:
+        """The F test that all coefficients but the intercept are the same at every tau.
+
+        >>> import ogive as og
+        >>> fit = og.rq("foodexp ~ income", og.datasets.load("engel"), tau=[0.25, 0.5, 0.75])
+        >>> fit.test_slopes()["statistic"].round(3).item()
+        15.557
+        """
+        if len(self.taus) < 2 or self.rank < 2 or not self.design.terms.intercept:
+            raise OgiveError(
+                "The test of equal slopes needs an intercept, a predictor and several values of "
+                "tau, as in rq('y ~ x', data, tau=[0.25, 0.5, 0.75])."
+            )
+        df, statistic = quantile.equal_slopes(self._explained_errors(), self.working, 1)
+        if self._unknown.any():
+            statistic = math.nan
+        elif math.isnan(statistic):
+            warn("The slopes' covariance is singular, so the test is NaN. Use fewer taus or terms.")
+        df_residual = len(self.taus) * self.nobs - df
+        p_value = float(wald.f_p_value(statistic, df, df_residual))
+        row = {"df": df, "df_residual": df_residual, "statistic": statistic, "p_value": p_value}
+        return one_row(row, self.library)
+
+    def _quantiles(self, data: ModelData) -> Floats:
+        """Rows x taus."""
+        basis, working = self.basis, self.working
+
+        def step(rows: Rows) -> Floats:
+            fitted = basis.apply(rows.x).times(working.T)
+            return (fitted if rows.offset is None else fitted + rows.offset).T
+
+        return data.per_row(step)
+
+    def predict(
+        self,
+        new: Any = None,
+        *,
+        type: str = "response",
+        interval: str | None = None,
+        level: float = 0.95,
+    ) -> Any:
+        """The fitted quantiles or, with `interval`, a table of fit, se_fit, lower and upper.
+
+        A "confidence" interval is for each quantile, one tau after another. A "prediction"
+        interval is that of `distribution`, and its fit is the median.
+
+        >>> import ogive as og
+        >>> fit = og.rq("foodexp ~ income", og.datasets.load("engel"), tau=[0.1, 0.9])
+        >>> fit.predict({"income": [1000]}).round()
+        array([[512., 754.]])
+        """
+        check_prediction(type, interval, level)
+        data = self.rows_of(new)
+        if interval is None:
+            return self._shaped(self._quantiles(data))
+        if interval == "prediction":
+            shares = [0.5, (1 - level) / 2, (1 + level) / 2]
+            fit, lower, upper = self._distribution(data).quantile(shares).T
+            error = np.full(len(fit), np.nan)
+        else:
+            fit, error = self._quantiles(data).T.ravel(), self._std_errors(data).T.ravel()
+            margin = wald.critical_value(level, self.df_residual) * error
+            lower, upper = fit - margin, fit + margin
+        columns = {"fit": fit, "se_fit": error, "lower": lower, "upper": upper}
+        if interval == "confidence" and self._is_list:
+            return self._table_by_tau(columns, len(fit) // len(self.taus))
+        return data.source.table(columns, self.library)
+
+    def _std_errors(self, data: ModelData) -> Floats:
+        """Of the fitted quantiles, as rows x taus."""
+        basis, errors, whitening = self.basis, self._explained_errors(), self.space.whitening
+        shape = data.rows.first(lambda rows: basis.apply(rows.x.take(np.arange(0))))
+        forms = [shape.quadratic_form(errors.covariance(i)) for i in range(len(self.taus))]
+        blind = [shape.quadratic_form((b @ whitening).T @ (b @ whitening)) for b in errors.blind]
+
+        def step(rows: Rows) -> Floats:
+            z = basis.apply(rows.x)
+            found = np.sqrt(np.maximum([form(z) for form in forms], 0))
+            return np.where([form(z) > 1e-9 for form in blind], np.nan, found).T
+
+        return data.per_row(step)
+
+    def distribution(self, new: Any = None) -> Distribution:
+        """For each row, the distribution through its sorted quantiles, with normal tails.
+
+        >>> import ogive as og
+        >>> fit = og.rq("foodexp ~ income", og.datasets.load("engel"), tau=[0.1, 0.5, 0.9])
+        >>> fit.distribution({"income": [1000]}).cdf(700).round(2)
+        array([0.75])
+        """
+        return self._distribution(self.rows_of(new))
+
+    def _distribution(self, data: ModelData) -> Distribution:
+        from ogive.distributions.quantiles import Quantiles
+
+        return Quantiles(np.array(self.taus), self._quantiles(data))
+
+    def residuals(self, type: str = "response") -> Floats:
+        """Observed less fitted, with one column for each of a list of taus."""
+        check_choice("type", type, ("response",))
+        return self._shaped(self.observed()[:, None] - self._quantiles(self.training))
+
+    def augment(self, new: Any = None) -> Table:
+        """The data with `.fitted` and `.resid` or, for a list of taus, `.fitted_0.1` and so on."""
+        if not self._is_list:
+            return super().augment(new)
+        source = self.training.source if new is None else as_source(new)
+        given = None if new is None else source
+        values = {".fitted": self.predict(given)}
+        if all(name in source for name in self.design.response_columns):
+            values[".resid"] = self.observed(given)[:, None] - values[".fitted"]
+        places = list(enumerate(self.taus))
+        return source.with_columns(
+            {f"{name}_{tau:.12g}": v[:, i] for name, v in values.items() for i, tau in places}
+        )
+
+    def summary(self) -> layout.Summary:
+        """A table of coefficients for each tau, and a count of the rows where quantiles cross."""
+        names, table = self.design.names, self._tests()
+        parts: list[str | layout.Grid] = [*self.heading()]
+        for place, tau in enumerate(self.taus):
+            part, is_last = {k: v[place] for k, v in table.items()}, tau == self.taus[-1]
+            parts += [
+                f"tau: {tau:.12g}",
+                *layout.coefficient_lines(names, part, legend=is_last),
+                "",
+            ]
+        parts += [self._freedom(), *layout.missing_lines(self.missing)]
+        parts += [f"Standard errors: {quantile.KINDS[self.call.options['se']]}"]
+        for tau, count in zip(self.taus, self._errors.flat_rows, strict=False):
+            if count:
+                parts += [f"  (at tau = {tau:.12g}, {counted(count, 'row')} showed no density)"]
+        if len(self.taus) > 1:
+            parts += [f"Crossing quantiles: {self._tally.crossings} of {self.nobs} rows"]
+        parts += layout.aliased_lines(names, self._estimates[:, 0])
+        return layout.Summary((*parts, *self.cautions(), *self._unknown_lines()))
+
+    def _freedom(self) -> str:
+        return f"Degrees of freedom: {self.nobs} total; {self.df_residual} residual"
+
+    def __repr__(self) -> str:
+        header = tuple(f"tau= {tau:.12g}" for tau in self.taus)
+        columns = tuple(tuple(format_numbers(c, 7, nan="NA")) for c in self._estimates.T)
+        grid = layout.Grid(header, columns, tuple(self.design.names))
+        return "\n".join([*self.heading(), "Coefficients:", grid.text(), "", self._freedom()])

@@ -1,0 +1,1 @@
+"""The exact optimum of quantile regression, for any number of rows."""

@@ -1,0 +1,186 @@
+"""From a pilot plane to the exact optimum, in passes over blocks (Portnoy and Koenker, 1997).
+
+One pass collects the rows in a band around the pilot, and sums up the others as if they stayed on
+their side of it. That small problem is solved, and a second pass looks for rows that did not stay.
+If there are none, the solution is optimal for all rows. Otherwise they join the band.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ogive.data.blocks import Blocks
+from ogive.data.columns import Floats, Integers, Mask
+from ogive.data.threads import parallel_map
+from ogive.numerics.matrix import Matrix, Rows
+from ogive.solvers.quantile.problem import Space, Vertex, stack, uniforms, weights_of
+
+_LEAST_ADDED = 2000
+
+
+class Ruler(NamedTuple):
+    """Measures how far rows are from a plane, in units of that plane's error at each row.
+
+    A slight jitter of the response shares out tied rows between the two sides, so that a band
+    holds only a part of them. Solutions and their proofs use the response itself.
+    """
+
+    leverage: Callable[[Matrix], Floats]
+    jitter: float = 0.0
+    seed: int = 0
+
+    @staticmethod
+    def of(space: Space, shape: Matrix) -> Ruler:
+        return Ruler(shape.quadratic_form(space.whitening.T @ space.whitening / shape.width))
+
+    def spread(self, x: Matrix) -> Floats:
+        """The error of a fitted value, relative to that at a typical row."""
+        return np.sqrt(np.maximum(self.leverage(x), 1e-12))
+
+    def jittered(self, rows: Rows) -> Floats:
+        return rows.y + self.jitter * (uniforms(rows, self.seed) - 0.5) if self.jitter else rows.y
+
+
+class Band(NamedTuple):
+    """The rows whose distance from `pilot` lies from `low` (at most 0) to `high` (at least 0)."""
+
+    tau: float
+    pilot: Floats
+    low: float
+    high: float
+
+
+class _Trial(NamedTuple):
+    """A solution, and the distance up to which the rows that contradict it joined the band."""
+
+    vertex: Vertex
+    reach: float = np.inf
+
+    def crossed(self, rows: Rows, is_below: Mask) -> Mask:
+        vertex = self.vertex
+        if vertex.ray is None:
+            residuals, slack = rows.y - rows.x.times(vertex.coef), vertex.slack
+        else:
+            residuals, slack = -rows.x.times(vertex.ray), 1e-10
+        return (is_below & (residuals > slack)) | (~is_below & (residuals < -slack))
+
+
+class _Strays(NamedTuple):
+    """Rows outside the band that are on the wrong side: all that are nearer than `reach`."""
+
+    rows: Rows
+    distances: Floats
+    reach: float
+
+    def nearest(self, most: int) -> _Strays:
+        sizes, reach = np.abs(self.distances), self.reach
+        if len(sizes) > most:
+            # Just past a row, so that rounding cannot decide whether it is within reach.
+            reach = min(reach, float(np.partition(sizes, most)[most]) * (1 + 1e-9))
+        within = np.flatnonzero(sizes <= reach)
+        return _Strays(self.rows.take(within), self.distances[within], reach)
+
+
+@dataclass
+class _Task:
+    band: Band
+    rows: Rows
+    pull: Floats
+    start: Floats
+    trials: list[_Trial] = field(default_factory=list)
+
+
+def finish(
+    blocks: Blocks[Rows],
+    ruler: Ruler,
+    bands: Sequence[Band],
+    solve: Callable[[Rows, Floats, Floats], Vertex],
+    pull: Floats | float = 0.0,
+) -> list[Vertex]:
+    """The optimum for each band, where `solve(rows, pull, start)` solves a problem in memory.
+
+    `pull` is added to that of the blocks.
+    """
+    found = zip(*blocks.results(partial(_collect, ruler, bands)), strict=True)
+    tasks = [
+        _Task(
+            band, stack([rows for rows, _ in parts]), sum((g for _, g in parts), pull), band.pilot
+        )
+        for band, parts in zip(bands, found, strict=True)
+    ]
+    del found
+
+    def attempt(task: _Task) -> None:
+        task.trials.append(_Trial(solve(task.rows, task.pull, task.start)))
+
+    unproved = tasks
+    while unproved:
+        list(parallel_map(attempt, unproved))
+        claims = [(t.band, t.trials, max(len(t.rows.y), _LEAST_ADDED)) for t in unproved]
+        merge = partial(_merge_strays, [most for _, _, most in claims])
+        strays = blocks.reduce(partial(_find_strays, ruler, claims), merge)
+        unproved = [task for task, new in zip(unproved, strays, strict=True) if _admit(task, new)]
+    return [task.trials[-1].vertex for task in tasks]
+
+
+def _weighty(rows: Rows, chosen: Mask) -> Integers:
+    return np.flatnonzero(chosen if rows.w is None else chosen & (rows.w > 0))
+
+
+def _collect(ruler: Ruler, bands: Sequence[Band], rows: Rows) -> list[tuple[Rows, Floats]]:
+    """For each band, its rows in this block and the block's part of the pull."""
+    y, spread, found = ruler.jittered(rows), ruler.spread(rows.x), []
+    for band in bands:
+        distances = (y - rows.x.times(band.pilot)) / spread
+        is_below = distances < band.low
+        inside = _weighty(rows, ~is_below & (distances <= band.high))
+        pull = rows.x.transposed_times(rows.weighted(band.tau - is_below))
+        found.append((rows.take(inside), pull))
+    return found
+
+
+def _find_strays(
+    ruler: Ruler, claims: Sequence[tuple[Band, list[_Trial], int]], rows: Rows
+) -> list[_Strays]:
+    y, found = ruler.jittered(rows), []
+    for band, (*earlier, trial), most in claims:
+        residuals = y - rows.x.times(band.pilot)
+        places = _weighty(rows, trial.crossed(rows, residuals < 0))
+        suspects = rows.take(places)
+        distances = residuals[places] / ruler.spread(suspects.x)
+        is_outside = (distances < band.low) | (distances > band.high)
+        for other in earlier:
+            is_outside &= ~other.crossed(suspects, distances < 0) | (abs(distances) > other.reach)
+        strays = _Strays(suspects.take(is_outside), distances[is_outside], np.inf)
+        found.append(strays.nearest(most))
+    return found
+
+
+def _merge_strays(limits: list[int], left: list[_Strays], right: list[_Strays]) -> list[_Strays]:
+    merged = []
+    for most, one, other in zip(limits, left, right, strict=True):
+        if len(other.distances):
+            distances = np.concatenate([one.distances, other.distances])
+            both = _Strays(stack([one.rows, other.rows]), distances, min(one.reach, other.reach))
+            one = both.nearest(most)
+        merged.append(one)
+    return merged
+
+
+def _admit(task: _Task, strays: _Strays) -> bool:
+    """Add the strays to the band, and say whether the task needs another attempt."""
+    vertex = task.trials[-1].vertex
+    if vertex.is_optimal or not len(strays.distances):
+        task.start = vertex.coef
+    if not len(strays.distances):
+        return not vertex.is_optimal and vertex.ray is None
+    rows = strays.rows
+    task.pull = task.pull + rows.x.transposed_times(weights_of(rows) * (strays.distances < 0))
+    task.rows = stack([task.rows, rows])
+    task.trials[-1] = task.trials[-1]._replace(reach=strays.reach)
+    return True

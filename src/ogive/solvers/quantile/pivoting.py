@@ -1,0 +1,186 @@
+"""The inner loops of the simplex method. Importing this module imports numba."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ogive.data.columns import Floats, Integers
+from ogive.numerics.jit import kernel
+
+# What `held[j]` says of direction j, unless it names the row that the plane is held to.
+FREE, UNBOUNDED = -1, -2
+# A row that moves by less than this share of the plane's own movement stands still.
+_STILL = 1e-11
+
+
+@kernel
+def descend(
+    x: Floats,
+    w: Floats,
+    residuals: Floats,
+    sides: Floats,
+    gradient: Floats,
+    held: Integers,
+    directions: Floats,
+    moved: Floats,
+    ray: Floats,
+    prefer: Floats,
+    noise: float,
+) -> None:
+    """Follow the steepest edge to its lowest point, again and again, until none leads down.
+
+    `x` is columns x rows. `sides` is 1 for a row above the plane, -1 below it and 0 for the rows
+    that it is held to. Row j of `directions` lifts the plane by 1 at row `held[j]` and leaves the
+    other held rows in place. `moved` adds up the steps, and `ray` the edges that fall for ever.
+    All from `residuals` to `ray` are updated in place.
+    """
+    width, size = x.shape
+    speeds, times, rows = np.empty(size), np.empty(size), np.empty(size, np.int64)
+    for _ in range(1000 + 200 * width):
+        edge, sign, fall = _steepest_edge(w, gradient, held, directions, prefer, noise)
+        if edge < 0:
+            return
+        np.dot(directions[edge], x, speeds)
+        length = np.sqrt(_inner(directions[edge], directions[edge]))
+        last = _lowest_point(w, residuals, sides, speeds, sign, fall, length, times, rows)
+        if last < 0:
+            _add(ray, sign / length, directions[edge])
+            held[edge] = UNBOUNDED
+            continue
+        _add(residuals, -sign * times[last], speeds)
+        _add(moved, sign * times[last], directions[edge])
+        for place in range(last):
+            _move(x, w, sides, gradient, rows[place], -sides[rows[place]])
+        if held[edge] >= 0:
+            _move(x, w, sides, gradient, held[edge], -sign)
+        held[edge] = rows[last]
+        _move(x, w, sides, gradient, rows[last], 0 * sign)
+        residuals[rows[last]] = 0
+        _exchange(x, rows[last], directions, edge)
+
+
+@kernel(reorder=True)
+def _inner(left: Floats, right: Floats) -> float:
+    total = 0.0
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
+
+
+@kernel
+def _add(target: Floats, factor: float, values: Floats) -> None:
+    for i in range(len(target)):
+        target[i] += factor * values[i]
+
+
+@kernel
+def _steepest_edge(
+    w: Floats, gradient: Floats, held: Integers, directions: Floats, prefer: Floats, noise: float
+) -> tuple[int, float, float]:
+    """The direction (-1 at the optimum), its sign, and how fast the loss falls along it.
+
+    Free directions come first. Last come level edges that lower `prefer`, which settles on the
+    same one of several optima from any start.
+    """
+    noise += 1e-11 * np.sqrt(_inner(gradient, gradient))
+    best, best_score = (-1, 0.0, 0.0), 0.0
+    for j in range(len(held)):
+        if held[j] == UNBOUNDED:
+            continue
+        length = np.sqrt(_inner(directions[j], directions[j]))
+        falls_down = _inner(gradient, directions[j])
+        falls_up = -falls_down - (w[held[j]] if held[j] >= 0 else 0.0)
+        sign, fall = (1.0, falls_up) if falls_up > falls_down else (-1.0, falls_down)
+        score = fall / length
+        if abs(score) <= noise:
+            is_preferred = sign * _inner(prefer, directions[j]) < -1e-12 * length
+            score = noise if is_preferred else 0.0
+        if held[j] == FREE:
+            score = 1e20 * (score + noise)
+        if score > best_score:
+            best, best_score = (j, sign, fall - noise * length), score
+    return best
+
+
+@kernel
+def _lowest_point(
+    w: Floats,
+    residuals: Floats,
+    sides: Floats,
+    speeds: Floats,
+    sign: float,
+    fall: float,
+    length: float,
+    times: Floats,
+    rows: Integers,
+) -> int:
+    """Put the rows that the plane crosses at the head of `rows`; give the place of the last.
+
+    Each crossing takes the row's weight times its speed off the fall. -1 means that it never ends.
+    """
+    count, room, horizon = 0, 32, 1e300
+    for i in range(len(speeds)):
+        # Once a horizon is known few rows pass this test, so the branch is well predicted.
+        approach = sign * sides[i] * speeds[i]
+        distance = max(sides[i] * residuals[i], 0.0)
+        if (distance < horizon * approach) & (approach > _STILL * length):
+            times[count], rows[count] = distance / approach, i
+            count += 1
+            if count == room:
+                last = _select(w, speeds, times, rows, count, fall)
+                if last >= 0:
+                    count, horizon = last + 1, times[last]
+                room = 2 * count + 32
+    return _select(w, speeds, times, rows, count, fall)
+
+
+@kernel
+def _select(
+    w: Floats, speeds: Floats, times: Floats, rows: Integers, count: int, fall: float
+) -> int:
+    """A weighted quickselect of the earliest crossings that use up `fall`."""
+    low, high, found = 0, count, -1
+    while low < high:
+        middle = low + (high - low) * 48271 % 65537 * (high - low) // 65537
+        time, row = times[middle], rows[middle]
+        times[middle], rows[middle] = times[high - 1], rows[high - 1]
+        split, weight = low, 0.0
+        for place in range(low, high - 1):
+            other_time, other = times[place], rows[place]
+            # Equal times are split by turns, which keeps the work linear.
+            is_earlier = (other_time < time) | ((other_time == time) & (place & 1 == 1))
+            times[place], rows[place] = times[split], rows[split]
+            times[split], rows[split] = other_time, other
+            weight += is_earlier * w[other] * abs(speeds[other])
+            split += is_earlier
+        times[high - 1], rows[high - 1] = times[split], rows[split]
+        times[split], rows[split] = time, row
+        weight += w[row] * abs(speeds[row])
+        if weight >= fall:
+            high = found = split
+        else:
+            low, fall = split + 1, fall - weight
+    return found
+
+
+@kernel
+def _move(x: Floats, w: Floats, sides: Floats, gradient: Floats, row: int, side: float) -> None:
+    """Put a row on another side. Only rows below the plane count in the gradient."""
+    change = w[row] * (min(sides[row], 0.0) - min(side, 0.0))
+    sides[row] = side
+    for k in range(len(gradient)):
+        gradient[k] += change * x[k, row]
+
+
+@kernel
+def _exchange(x: Floats, row: int, directions: Floats, edge: int) -> None:
+    """Update the directions, now that `row` is held in the place of `edge`."""
+    point = np.empty(len(x))
+    for k in range(len(x)):
+        point[k] = x[k, row]
+    speed = _inner(point, directions[edge])
+    for k in range(len(x)):
+        directions[edge, k] /= speed
+    for j in range(len(x)):
+        if j != edge:
+            _add(directions[j], -_inner(point, directions[j]), directions[edge])

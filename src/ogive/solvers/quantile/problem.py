@@ -1,0 +1,96 @@
+"""The linear programme of quantile regression, and what the methods for it share.
+
+The check loss is tau * r + max(-r, 0), so a fit minimises
+
+    sum(w * max(x'b - y, 0)) - pull'b,    where pull = tau * X'w.
+
+A row that is known to lie above the plane can be left out, and one known to lie below can be left
+out after taking its w * x off the pull. That is how a large problem becomes a small one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dtrtri
+
+from ogive.data.columns import Floats
+from ogive.numerics.cholesky import Whitener
+from ogive.numerics.matrix import Matrix, Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """The geometry of all rows together, whichever of them are at hand."""
+
+    count: int  # of rows with a weight above zero
+    weight: float
+    whitening: Floats  # gives uncorrelated columns with a mean square of 1
+    sizes: Floats  # the root mean square of each column
+
+    @staticmethod
+    def of(whitener: Whitener, count: int, weight: float) -> Space:
+        whitening = whitener.matrix * np.sqrt(weight)
+        root = dtrtri(whitening, lower=True)[0]
+        return Space(count, weight, whitening, np.sqrt(np.einsum("ij,ij->i", root, root)))
+
+    def rounding(self, coef: Floats) -> float:
+        """About the largest error in a computed residual."""
+        return 4e-15 * float(np.abs(coef) @ self.sizes)
+
+    def small_residual(self, residuals: Floats, coef: Floats) -> float:
+        """The lowest decile of the sizes that are more than rounding; 0 for a perfect fit."""
+        sizes = np.abs(residuals[:: 1 + len(residuals) // 2000])
+        sizes = sizes[sizes > 100 * self.rounding(coef)]
+        if not len(sizes):
+            return 0.0
+        sizes.partition(len(sizes) // 10)
+        return float(sizes[len(sizes) // 10])
+
+
+class Vertex(NamedTuple):
+    """An optimum; or a plane on the way to one; or a `ray` along which the loss falls for ever."""
+
+    coef: Floats
+    is_optimal: bool = False
+    is_unique: bool = False
+    slack: float = 0.0  # a residual within this of zero may count as lying on either side
+    ray: Floats | None = None
+
+
+def weights_of(rows: Rows) -> Floats:
+    return np.ones(len(rows.y)) if rows.w is None else rows.w
+
+
+def with_weight(rows: Rows) -> Rows:
+    """The rows whose weight is above zero."""
+    return rows if rows.w is None or rows.w.all() else rows.take(rows.w > 0)
+
+
+def uniforms(rows: Rows, *seed: int) -> Floats:
+    """A uniform number for each row, fixed by the seed and by the row's place in the data."""
+    bits = np.random.PCG64(seed)
+    bits.advance(int(rows.place.start))
+    draws = np.random.Generator(bits).random(rows.place.size or len(rows.y))
+    return draws if rows.place.kept is None else draws[rows.place.kept]
+
+
+def stack(pieces: Sequence[Rows]) -> Rows:
+    """Pieces of the same design as one block."""
+    if len(pieces) == 1:
+        return pieces[0]
+    x = pieces[0].x
+    cells = tuple(
+        same[0]._replace(codes=_join(c.codes for c in same), values=_join(c.values for c in same))
+        for same in zip(*(piece.x.cells for piece in pieces), strict=True)
+    )
+    whole: Matrix = replace(x, dense=_join(piece.x.dense for piece in pieces), cells=cells)
+    return Rows(whole, _join(piece.y for piece in pieces), _join(piece.w for piece in pieces))
+
+
+def _join(arrays: Any) -> Any:
+    arrays = list(arrays)
+    return None if arrays[0] is None else np.concatenate(arrays, axis=-1)
