@@ -3,14 +3,14 @@
 import click
 
 import ogive as og
-from ogive.cli import fitting
+from ogive.cli import fitting, looking, predicting
 from ogive.cli.console import Group
 
 
 @click.group(
     "ogive",
     cls=Group,
-    commands=[*fitting.COMMANDS],
+    commands=[*fitting.COMMANDS, predicting.predict, looking.describe],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(og.__version__, prog_name="ogive")

@@ -12,7 +12,7 @@ import click
 import ogive as og
 from ogive.cli import options as shared
 from ogive.cli.inputs import Input
-from ogive.cli.printing import print_json, print_table
+from ogive.cli.printing import print_table, strict_json
 from ogive.data.writing import atomic
 from ogive.errors import OgiveError
 
@@ -66,7 +66,8 @@ class Outputs:
         if self.as_json:
             rows = fit.glance().to_dicts()
             terms = fit.tidy(**tidy).to_dicts() if hasattr(fit, "tidy") else []
-            print_json({"coefficients": terms, "fit": rows[0] if len(rows) == 1 else rows})
+            is_one = len(rows) == 1 and not hasattr(fit, "by")
+            print(strict_json({"coefficients": terms, "fit": rows[0] if is_one else rows}, 2))
             return
         table = fit.tidy(**tidy) if any(tidy.values()) else None
         print(fit.summary(), flush=True)
@@ -80,7 +81,10 @@ class Outputs:
         if self.report:
             fit.report(self.report)
         if self.plot:
-            figure = fit.plot()
+            from matplotlib.figure import Figure
+
+            figure = Figure(dpi=150)
+            fit.plot(ax=figure)
             with atomic(self.plot) as stream:
                 figure.savefig(stream, format=Path(self.plot).suffix[1:].lower())
 
@@ -137,7 +141,9 @@ COMMANDS = [
         "Fit quantiles of the response.",
         ['"foodexp ~ income" engel --tau 0.1,0.5,0.9 --plot engel.png'],
         shared.numbers("--tau", help="The quantiles to fit.  [default: 0.5]"),
-        click.option("--se", metavar="KIND", help="The kind of standard errors.  [default: nid]"),
+        click.option("--se", metavar="KIND", help="nid (the default), iid, ker or boot."),
+        click.option("--draws", type=int, metavar="N", help="Of the bootstrap, for --se boot."),
+        click.option("--seed", type=int, help="Of the bootstrap, for --se boot."),
         _TERMS,
     ),
     _verb(

@@ -7,9 +7,9 @@ import math
 from typing import Any
 
 
-def print_json(value: Any) -> None:
+def strict_json(value: Any, indent: int | None = None) -> str:
     """JSON has no NaN or infinity: they become null, "Inf" and "-Inf"."""
-    print(json.dumps(_strict(value), indent=2, allow_nan=False, default=str))
+    return json.dumps(_strict(value), indent=indent, allow_nan=False, default=str)
 
 
 def _strict(value: Any) -> Any:
@@ -24,14 +24,12 @@ def _strict(value: Any) -> Any:
 
 def print_table(table: Any) -> None:
     """Every row and column of a small table."""
-    from ogive.report.numbers import format_numbers
+    from ogive.report.numbers import format_number
 
     columns = []
     for series in table:
-        if series.dtype.is_float():
-            cells = format_numbers(series.fill_null(math.nan), nan="NA")
-        else:
-            cells = ["NA" if value is None else str(value) for value in series]
+        text = format_number if series.dtype.is_float() else str
+        cells = ["" if value is None else text(value) for value in series]
         width = max(map(len, [series.name, *cells]))
         align = ">" if series.dtype.is_numeric() else "<"
         columns.append([f"{cell:{align}{width}}" for cell in [series.name, *cells]])

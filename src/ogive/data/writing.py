@@ -22,7 +22,7 @@ def check_target(path: Target, inputs: Iterable[Target | int] = ()) -> Path:
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise OgiveError(f"{path!r:.60} is not a path. Give the name of a file to write.")
     name = os.path.expanduser(path)
-    if _is_device(name):
+    if is_device(name):
         return Path(name)
     target = Path(os.path.realpath(name))  # a link stays a link
     if os.path.isdir(target) or name.endswith(os.sep):
@@ -36,7 +36,8 @@ def check_target(path: Target, inputs: Iterable[Target | int] = ()) -> Path:
     return target
 
 
-def _is_device(path: Target) -> bool:
+def is_device(path: Target) -> bool:
+    """Whether a path is a pipe, a terminal or the like, which cannot be replaced or read twice."""
     return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
 
 
@@ -52,7 +53,7 @@ def atomic(path: Target, inputs: Iterable[Target | int] = ()) -> Iterator[IO[byt
     """A binary stream whose content replaces `path` only once all of it has been written."""
     target = check_target(path, inputs)
     try:
-        with target.open("wb") if _is_device(target) else _replacing(target) as stream:
+        with target.open("wb") if is_device(target) else _replacing(target) as stream:
             yield stream
     except BrokenPipeError:
         raise

@@ -33,7 +33,7 @@ class Encoder:
             return value
         if isinstance(value, ModelData | Source):
             source = value.source if isinstance(value, ModelData) else value
-            self.inputs += getattr(source, "paths", ())
+            self.inputs += source.paths
             return None
         if isinstance(value, list):
             return [self.encode(item) for item in value]
