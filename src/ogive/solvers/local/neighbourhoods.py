@@ -15,6 +15,7 @@ from ogive.solvers.local import kernels
 
 # Pairs of a centre and a row: enough to be worth a thread, few enough to stay in the cache.
 PAIRS_A_TASK = 1 << 18
+MOST_PAIRS = 10**11
 _NEWTON_STEPS = 200
 
 
@@ -70,7 +71,13 @@ class Neighbourhoods:
         """The neighbourhood of each centre: out to its `span * n`-th nearest row."""
         size, centres = self.x.shape[1], np.array(centres, order="C")
         nearest = max(1, min(size, int(size * self.span + 1e-5)))
-        if len(self.x) == 1 and not self.period[0]:
+        on_line = len(self.x) == 1 and not self.period[0]
+        if len(centres) * (nearest if on_line else size) > MOST_PAIRS:
+            raise OgiveError(
+                f"{len(centres):,} local fits among {size:,} rows are past the limit of "
+                f'{MOST_PAIRS:.0e} pairs. Use surface="interpolate" with a span that is not tiny.'
+            )
+        if on_line:
             radius, first = _nearest_on_line(self.x[0], centres[:, 0], nearest)
             last = first + nearest
         else:

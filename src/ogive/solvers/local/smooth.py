@@ -10,7 +10,7 @@ import numpy as np
 
 from ogive.data.columns import Floats, Integers, Mask
 from ogive.solvers.local.cells import Cells, build_cells, sort_order
-from ogive.solvers.local.neighbourhoods import LocalFits, Neighbourhoods
+from ogive.solvers.local.neighbourhoods import LocalFits, Neighbourhoods, count_terms
 
 ROBUST_ITERATIONS = 4
 
@@ -87,7 +87,7 @@ class Sample:
 
     @staticmethod
     def of(x: Floats, y: Floats, w: Floats | None, period: Floats, normalize: bool) -> Sample:
-        """The rows in the order of their first predictor."""
+        """With a single predictor, the rows are sorted by it."""
         space = Space.of(x, period, normalize)
         points = space.points(x)
         order = sort_order(points[0]) if len(x) == 1 else np.arange(len(y))
@@ -146,6 +146,8 @@ class Smooth:
 
 def smooth(sample: Sample, settings: Settings) -> Smooth:
     """Fit the surface, or raise Undetermined."""
+    if len(sample.y) * settings.span < count_terms(len(sample.x), settings.degree):
+        raise Undetermined
     period = (sample.space.period / sample.space.divisor)[:, 0]
     cells, order = build_cells(sample.x, settings.span, period)
     if len(sample.x) > 1:

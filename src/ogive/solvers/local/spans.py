@@ -1,0 +1,90 @@
+"""Choosing a span: the one that predicts best, or one that is large enough to work."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from ogive.errors import OgiveError
+from ogive.solvers.local.neighbourhoods import count_terms
+from ogive.solvers.local.smooth import Sample, Settings, Smooth, Undetermined, smooth
+from ogive.solvers.local.statistics import leverages
+
+_WIDEST = 2.0
+# Below this span the search goes on only while each step improves on all before it.
+_NARROW = 0.01
+_STEP = 1.2
+
+
+def aicc(squares: float, trace: float, rows: int) -> float:
+    """The corrected AIC of a linear smoother (Hurvich, Simonoff and Tsai, 1998)."""
+    if rows - trace - 2 <= 0:
+        return math.inf
+    fit = math.log(squares / rows) if squares else -math.inf
+    return fit + 1 + 2 * (trace + 1) / (rows - trace - 2)
+
+
+def smooth_or_explain(sample: Sample, settings: Settings, labels: Sequence[str]) -> Smooth:
+    """Smooth, or refuse with a span or a degree that works."""
+    with suppress(Undetermined):
+        return smooth(sample, settings)
+    terms = count_terms(len(sample.x), settings.degree)
+    for span in _wider(max(settings.span, terms / len(sample.y))):
+        with suppress(Undetermined):
+            smooth(sample, settings._replace(span=span))
+            raise OgiveError(
+                f"The span {settings.span:g} is too small for these data: some neighbourhood has "
+                f"too few distinct points for a polynomial of degree {settings.degree}. "
+                f"span={span:g} works."
+            )
+    raise _no_span_works(sample, settings.degree, labels)
+
+
+def _wider(span: float) -> Iterator[float]:
+    while span < _WIDEST:
+        span = _rounded(span * _STEP)
+        yield span
+
+
+def _rounded(span: float) -> float:
+    return float(f"{span:.2g}")
+
+
+def _no_span_works(sample: Sample, degree: int, labels: Sequence[str]) -> OgiveError:
+    counts = [len(np.unique(values[sample.w > 0])) for values in sample.x]
+    fewest, label = min(zip(counts, labels, strict=True))
+    if fewest == 1:
+        return OgiveError(f"'{label}' has only one value, so no span can work. Leave it out.")
+    cause = f"'{label}' has only {fewest} distinct values"
+    if fewest > degree:
+        cause = "there are too few rows, or the predictors depend on one another"
+    return OgiveError(
+        f"No span can fit polynomials of degree {degree}: {cause}. Use degree={max(degree - 1, 0)} "
+        "or fewer predictors."
+    )
+
+
+def best_smooth(sample: Sample, settings: Settings, labels: Sequence[str]) -> Smooth:
+    """The smooth with the least AICc among spans from 2 down, each a sixth below the last."""
+    rows = int(np.count_nonzero(sample.w))
+    # Smaller neighbourhoods than this come close to passing through their rows.
+    least = 2 * (count_terms(len(sample.x), settings.degree) + 1) / rows
+    rounding = 1e-26 * float(sample.w @ sample.y**2)
+
+    def score(fit: Smooth) -> float:
+        return aicc(max(fit.residual_squares(), rounding), float(leverages(fit).sum()), rows)
+
+    best = smooth_or_explain(sample, settings._replace(span=_WIDEST), labels)
+    lowest, span = score(best), _WIDEST
+    while span / _STEP >= least and (span > _NARROW or best.settings.span == span):
+        span = _rounded(span / _STEP)
+        try:
+            fit = smooth(sample, settings._replace(span=span))
+        except Undetermined:
+            break
+        if (found := score(fit)) < lowest:
+            best, lowest = fit, found
+    return best

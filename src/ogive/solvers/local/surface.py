@@ -1,0 +1,66 @@
+"""What is kept of a smooth in order to predict. Both kinds take predictors as they were given."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ogive.data.columns import Floats
+from ogive.solvers.local.cells import Cells
+from ogive.solvers.local.neighbourhoods import LocalFits, Neighbourhoods
+from ogive.solvers.local.smooth import Smooth, Space
+from ogive.solvers.local.statistics import Covariance, direct_variances
+
+
+@dataclass(frozen=True, eq=False)
+class Interpolated:
+    """The value and slopes at each vertex. Beyond the range of the data it holds its edge."""
+
+    space: Space
+    cells: Cells
+    values: Floats
+
+    @staticmethod
+    def of(fit: Smooth) -> Interpolated:
+        return Interpolated(fit.sample.space, fit.cells, fit.fits.values_and_slopes())
+
+    def at(self, x: Floats) -> Floats:
+        return self.cells.interpolate(self.values, self._points(x))
+
+    def with_variances(self, x: Floats, covariance: Covariance) -> tuple[Floats, Floats]:
+        """The surface and its variance, for a unit variance of the errors."""
+        return self.at(x), covariance.variances(self.cells, self._points(x))
+
+    def _points(self, x: Floats) -> Floats:
+        return self.space.points(self.space.clip(x))
+
+
+@dataclass(frozen=True, eq=False)
+class Direct:
+    """The rows themselves, for a new fit at each point; NaN where that is not determined."""
+
+    space: Space
+    near: Neighbourhoods
+    y: Floats
+    prior: Floats
+    w: Floats  # the prior weights times any robustness weights
+
+    @staticmethod
+    def of(fit: Smooth) -> Direct:
+        sample = fit.sample
+        w = sample.w if fit.robustness is None else sample.w * fit.robustness
+        return Direct(sample.space, fit.near, sample.y, sample.w, w)
+
+    def at(self, x: Floats) -> Floats:
+        return self._fits(x).coef[:, 0]
+
+    def with_variances(self, x: Floats, covariance: None) -> tuple[Floats, Floats]:
+        """The surface and its variance, for a unit variance of the errors."""
+        fits = self._fits(x)
+        given = 1 / np.where(self.prior > 0, self.prior, np.inf)
+        variances = direct_variances(self.near, fits, self.w, given)
+        return fits.coef[:, 0], np.where(np.isnan(fits.coef[:, 0]), np.nan, variances)
+
+    def _fits(self, x: Floats) -> LocalFits:
+        return self.near.least_squares(self.near.windows(self.space.points(x).T), self.y, self.w)
