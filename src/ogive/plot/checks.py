@@ -1,0 +1,237 @@
+"""Figures that check a fit: R's diagnostic panel, and the calibration of its distributions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+from scipy import ndimage, special
+
+from ogive.data.columns import Floats, Integers
+from ogive.errors import OgiveError, check_level
+from ogive.plot import canvas
+from ogive.plot.canvas import Target
+from ogive.plot.points import bin_means, draw_points, equal_bins
+from ogive.plot.rows import Model, UsedRows, centres, named, taus_of, used_rows
+from ogive.plot.scene import scene_of
+from ogive.plot.variables import from_source
+
+_MOST_QQ_POINTS = 2000
+_COOK_CONTOURS = (0.5, 1.0)
+
+
+class _Residuals(NamedTuple):
+    """The values of the panels, each with its label."""
+
+    fitted: tuple[Floats, str]
+    raw: tuple[Floats, str]
+    normal: tuple[Floats, str]  # which would be standard normal if the model held
+    standardised: tuple[Floats, str]
+
+
+def diagnostics(
+    fit: Any, *, notable: int = 3, labels: str | None = None, ax: Target = None
+) -> Figure:
+    """R's panels: residuals, normal Q-Q, scale and location, and leverage with Cook's distance.
+
+    Models other than `lm` and `glm` show quantile residuals, and have no leverage panel.
+
+    Args:
+        fit: Any fit.
+        notable: How many of the most extreme rows are labelled in each panel.
+        labels: A column that names the rows. By default the pandas index, or the number from 1.
+        ax: A Figure to fill, or an Axes for each panel.
+
+    >>> import ogive as og
+    >>> figure = og.plot.diagnostics(og.lm("dist ~ speed", og.datasets.load("cars")))
+    >>> [text.get_text() for text in figure.axes[0].texts]
+    ['49', '23', '35']
+    """
+    if not hasattr(fit, "designs"):
+        raise OgiveError(
+            "diagnostics() takes one fitted model. Of fits by group, choose fits[key]."
+        )
+    rows = used_rows(fit.rows_of(), [])
+    name_of, kept = _namer(fit, labels, rows.positions), rows.positions
+    measures = None
+    if hasattr(fit, "influence"):
+        table = fit.influence()
+        measures = {key: np.asarray(table[key])[kept] for key in ("hat", "cooksd", "std_resid")}
+    found = _other_residuals(fit, rows) if measures is None else _linear(fit, kept, measures)
+    axes = canvas.panels(ax, 3 if measures is None else 4, (4.0, 3.2))
+    (fitted, across), (scaled, scale) = found.fitted, found.standardised
+
+    def panel(ax: Axes, x: Floats, y: Floats, size: Floats, *titles: str) -> None:
+        draw_points(ax, x, y)
+        _draw_trend(ax, x, y)
+        canvas.label(ax, *titles)
+        extreme = _largest(size, notable)
+        canvas.annotate(ax, [*map(name_of, extreme)], x[extreme], y[extreme])
+
+    raw, up = found.raw
+    panel(axes[0], fitted, raw, np.abs(raw), across, up, "Residuals vs Fitted")
+    canvas.reference(axes[0], y=0)
+    _draw_qq(axes[1], *found.normal, notable, name_of)
+    root = np.sqrt(np.abs(scaled))
+    panel(axes[2], fitted, root, root, across, f"√|{scale}|", "Scale-Location")
+    if measures is not None:
+        hat, cook = measures["hat"], measures["cooksd"]
+        axes[3].set_xlim(0, 1.08 * hat.max() or 1)
+        panel(axes[3], hat, scaled, cook, "Leverage", scale, "Residuals vs Leverage")
+        _draw_cook_contours(axes[3], fit.rank)
+    return canvas.figure_of(axes)
+
+
+def _linear(fit: Any, kept: Integers, measures: dict[str, Floats]) -> _Residuals:
+    standardised = measures["std_resid"]
+    if fit.call.model == "lm":
+        scaled = standardised, "Standardized residuals"
+        raw = fit.residuals()[kept], "Residuals"
+        return _Residuals((fit.fitted[kept], "Fitted values"), raw, scaled, scaled)
+    pearson, free = fit.residuals("pearson")[kept], 1 - measures["hat"]
+    with np.errstate(all="ignore"):
+        scaled = pearson / np.sqrt(fit.estimates.dispersion * np.where(free > 0, free, np.nan))
+    return _Residuals(
+        (fit.predict(type="link")[kept], "Linear predictor"),
+        (pearson, "Pearson residuals"),
+        (standardised, "Std. deviance residuals"),
+        (scaled, "Std. Pearson residuals"),
+    )
+
+
+def _other_residuals(fit: Model, rows: UsedRows) -> _Residuals:
+    fitted = centres(fit)[rows.positions]
+    raw = rows.y.numbers - fitted
+    if len(taus_of(fit)) == 1:  # one quantile is no distribution
+        scaled = raw / (np.nanstd(raw) or 1), "Scaled residuals"
+    else:
+        scaled = fit.distribution()[rows.positions].z_score(rows.y.numbers), "Quantile residuals"
+    return _Residuals((fitted, "Fitted values"), (raw, "Residuals"), scaled, scaled)
+
+
+def _namer(fit: Any, labels: str | None, positions: Integers) -> Callable[[int], str]:
+    source = fit.rows_of().source
+    if labels is not None:
+        names = from_source(source, labels)
+        return lambda row: canvas.shortened(names.text(positions[row]), 30)
+    index = getattr(source.table({}), "index", None) if source.in_memory else None
+    return lambda row: str(positions[row] + 1 if index is None else index[positions[row]])
+
+
+def _largest(values: Floats, count: int) -> Integers:
+    """The rows of the largest finite values, largest first."""
+    rows = np.flatnonzero(np.isfinite(values))
+    if len(rows) > count > 0:
+        rows = rows[np.argpartition(-values[rows], count)[:count]]
+    return rows[np.argsort(-values[rows], kind="stable")][: max(count, 0)]
+
+
+def _draw_trend(ax: Axes, x: Floats, y: Floats) -> None:
+    """A running mean, to guide the eye. It copes with ties, which stop a local regression."""
+    finite = np.isfinite(x) & np.isfinite(y)
+    if not finite.any():
+        return
+    sizes, *means = bin_means(equal_bins(x[finite], 100), x[finite], y[finite])
+    width = len(sizes) / (8 if finite.sum() < 1000 else 25)
+    total, across, up = (ndimage.gaussian_filter1d(sizes * m, width) for m in (1.0, *means))
+    ax.plot(across / total, up / total, color=canvas.RED, linewidth=1.5)
+
+
+def _draw_qq(
+    ax: Axes, values: Floats, name: str, notable: int, name_of: Callable[[int], str]
+) -> None:
+    canvas.label(ax, "Theoretical quantiles", name, "Normal Q-Q")
+    ordered = np.sort(values[np.isfinite(values)])
+    count, offset = len(ordered), 3 / 8 if len(ordered) <= 10 else 1 / 2
+    if not count:
+        return
+
+    def expected(ranks: Any) -> Floats:
+        return special.ndtri((ranks + 1 - offset) / (count + 1 - 2 * offset))
+
+    ranks = np.arange(count)
+    if count > _MOST_QQ_POINTS:  # even steps along the axis keep every row of the far tails
+        steps = np.linspace(*expected(ranks[[0, -1]]), _MOST_QQ_POINTS)
+        ranks = np.unique((special.ndtr(steps) * count).astype(np.intp).clip(0, count - 1))
+    draw_points(ax, expected(ranks), ordered[ranks])
+    low, high = np.quantile(ordered, [0.25, 0.75])
+    slope = (high - low) / (2 * special.ndtri(0.75))
+    ax.axline((0, (low + high) / 2), slope=slope, color=canvas.GREY, linestyle=":", linewidth=1)
+    extreme = _largest(np.abs(values), notable)
+    places = expected(ordered.searchsorted(values[extreme]))
+    canvas.annotate(ax, [*map(name_of, extreme)], places, values[extreme])
+
+
+def _draw_cook_contours(ax: Axes, rank: int) -> None:
+    ax.set_ylim(ax.get_ylim())
+    hat, entries = np.linspace(0, min(ax.get_xlim()[1], 1), 201)[1:], canvas.Entries()
+    for distance, dashes in zip(_COOK_CONTOURS, ("--", "-."), strict=True):
+        bound = np.sqrt(distance * rank * (1 - hat) / hat)
+        lines = ax.plot(hat, bound, hat, -bound, color=canvas.BLUE, linestyle=dashes, linewidth=1)
+        if bound[-1] < np.abs(ax.get_ylim()).max():
+            entries.append((lines[0], f"Cook's distance {distance:g}"))
+    canvas.reference(ax, y=0)
+    canvas.legend(ax, entries)
+
+
+def calibration(
+    fits: Any,
+    data: Any = None,
+    x: str | None = None,
+    *,
+    level: float = 0.9,
+    bins: int = 8,
+    ax: Target = None,
+) -> Figure:
+    """Whether predictive distributions hold: a PIT histogram, and coverage along a predictor.
+
+    The histogram is flat, and the coverage stays near `level`, when they do. Bars reach two
+    standard errors.
+
+    Args:
+        fits: One fit, or a dict of them by name.
+        data: The rows to check on; by default those that were fitted.
+        x: The predictor along which coverage is shown; by default the first that is numeric.
+        level: The level of the prediction intervals.
+        bins: Into how many ranges of equal count the predictor is cut.
+        ax: A Figure to fill, or two Axes.
+
+    >>> import ogive as og
+    >>> figure = og.plot.calibration(og.lm("bmi ~ age", og.datasets.load("dbbmi")))
+    >>> figure.axes[1].get_ylabel()
+    'Coverage of the 90% interval'
+    """
+    check_level(level)
+    if not isinstance(bins, int) or bins < 1:
+        raise OgiveError(f"bins={bins!r} must be a whole number from 1.")
+    models = named(fits, data)
+    left, right = canvas.panels(ax, 2, (4.4, 3.6))
+    for (fit, part), colour in zip(models.values(), canvas.colours(len(models)), strict=True):
+        scene = scene_of(fit, x, data=part)
+        rows, along, x = scene.rows, scene.x, scene.x.name if scene.typical else None
+        distribution = fit.distribution(part)[rows.positions]
+        shares = special.ndtr(distribution.z_score(rows.y.numbers))
+        known = np.isfinite(shares)
+        heights, edges = np.histogram(shares[known], 10 if len(shares) < 2000 else 20, (0, 1), True)
+        left.stairs(heights, edges, color=colour, linewidth=1.8, baseline=None)
+        lower, upper = distribution.interval(level)
+        inside = ((lower <= rows.y.numbers) & (rows.y.numbers <= upper))[known]
+        places = along.positions[known]
+        cut = along.codes[known] if along.levels else equal_bins(places, bins)
+        sizes, places, coverage = bin_means(cut, places, inside)
+        errors = 2 * np.sqrt(coverage * (1 - coverage) / sizes)
+        reach = [np.minimum(errors, coverage), np.minimum(errors, 1 - coverage)]
+        right.errorbar(places, coverage, reach, fmt="o" if along.levels else "o-", color=colour)
+    canvas.reference(left, y=1)
+    left.set_ylim(0, 1.05 * left.get_ylim()[1])
+    canvas.label(left, "Predicted probability of a smaller value", "Density", "PIT histogram")
+    canvas.reference(right, y=level)
+    along.mark_axis(right.xaxis)
+    right.yaxis.set_major_formatter(PercentFormatter(1))
+    canvas.label(right, y=f"Coverage of the {canvas.percent(level)} interval", title="Coverage")
+    canvas.legend(right, canvas.swatches(list(models), line="-") if len(models) > 1 else [])
+    return canvas.figure_of([left])
