@@ -6,10 +6,13 @@ import difflib
 import os
 import sys
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Real
 
 _PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
+_gathered: ContextVar[list[str] | None] = ContextVar("gathered", default=None)
 
 
 class OgiveError(ValueError):
@@ -32,8 +35,22 @@ class OgiveWarning(UserWarning):
     """
 
 
+@contextmanager
+def gathered_warnings() -> Iterator[list[str]]:
+    """Collect our warnings instead of issuing them; unlike catch_warnings, in this thread only."""
+    found: list[str] = []
+    token = _gathered.set(found)
+    try:
+        yield found
+    finally:
+        _gathered.reset(token)
+
+
 def warn(message: str) -> None:
     """Issue an OgiveWarning that points at the caller's line, not at ours."""
+    if (found := _gathered.get()) is not None:
+        found.append(message)
+        return
     frame, level = sys._getframe(), 1
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
         frame, level = frame.f_back, level + 1

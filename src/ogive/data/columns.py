@@ -85,7 +85,7 @@ def is_missing(column: Column) -> Mask:
     return column.codes < 0 if isinstance(column, Factor) else np.isnan(column)
 
 
-_PUNCTUATION = "\t\n\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
+_PUNCTUATION = "\t\n\r _-–—,;:!?.'’\"()[]{}@*/\\&#%`^°+±<=>|~≤≥$£¥€"
 _RANK = {ord(mark): chr(rank + 1) for rank, mark in enumerate(_PUNCTUATION)}
 _BASE_LETTERS = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d"})
 
@@ -100,9 +100,10 @@ def collation_key(text: str) -> tuple[str, str, str]:
     if not text.isascii():
         folded = unicodedata.normalize("NFKD", folded)
         bare = (char for char in folded.translate(_BASE_LETTERS) if not unicodedata.combining(char))
-        # Other symbols, such as dashes and currency signs, also come before the digits.
-        letters = "".join(c if c.isascii() or c.isalnum() else f"~{c}" for c in bare)
-    return letters.translate(_RANK), folded.replace("\u0301", "\u02ff"), text.swapcase()
+        # Symbols without a rank of their own also come before the digits.
+        letters = "".join(c if c.isalnum() or ord(c) in _RANK else f"~{c}" for c in bare)
+    accents = folded.replace("\u0301", "\u02ff") + "ß" * text.count("ß")  # acute comes first
+    return letters.translate(_RANK), accents, text.swapcase()
 
 
 def sort_levels(levels: Iterable[str]) -> tuple[str, ...]:

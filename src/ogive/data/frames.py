@@ -5,8 +5,9 @@ from __future__ import annotations
 import datetime as dt
 from collections.abc import Callable, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -23,9 +24,23 @@ _MOST_LEVELS_WORTH_SORTING = 20_000
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 
 
+class Widened(NamedTuple):
+    """The Reader of a float32 column, whose values carry more rounding than doubles do."""
+
+    read: Reader
+
+    def __call__(self, rows: slice) -> Column:
+        return self.read(rows)
+
+
 def library_of(value: object) -> str:
     """The package that a frame or column comes from, found without importing any."""
-    for kind in type(value).__mro__:
+    return _package(type(value))  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=64)
+def _package(leaf: type) -> str:
+    for kind in leaf.__mro__:
         package = kind.__module__.partition(".")[0]
         if package in ("polars", "pandas", "numpy", "pyarrow", "dask"):
             return package
@@ -61,6 +76,10 @@ def _factor(codes: Any, labels: Sequence[Any], kind: FactorKind, *, sort: bool =
     return factor.recode(tuple(dict.fromkeys(levels)))
 
 
+def _numbers(read: Reader, dtype: Any) -> Reader:
+    return Widened(read) if dtype.kind == "f" and dtype.itemsize < 8 else read
+
+
 def _numpy_reader(values: Any, name: str) -> Reader:
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
@@ -70,7 +89,7 @@ def _numpy_reader(values: Any, name: str) -> Reader:
         return _python_reader(values.tolist(), name)
     kind = values.dtype.kind
     if kind in "fiu":
-        return lambda rows: values[rows].astype(np.float64, copy=False)
+        return _numbers(lambda rows: values[rows].astype(np.float64, copy=False), values.dtype)
     if kind == "b":
         return logical(values).__getitem__
     if kind in "Mm":
@@ -92,7 +111,7 @@ def _polars_reader(series: pl.Series, name: str) -> Reader:
     if dtype == pl.Float64 and series.n_chunks() == 1 and not series.has_nulls():
         return series.to_numpy().__getitem__
     if dtype.is_numeric() or dtype in (pl.Date, pl.Null):
-        return lambda rows: series[rows].cast(pl.Float64).to_numpy()
+        return _polars_numbers(series)
     if isinstance(dtype, pl.Datetime | pl.Duration) or dtype == pl.Time:
         ticks = _TICKS_A_SECOND[getattr(dtype, "time_unit", "ns")]
         return lambda rows: series[rows].to_physical().to_numpy() / ticks
@@ -103,6 +122,16 @@ def _polars_reader(series: pl.Series, name: str) -> Reader:
     if dtype == pl.Object:
         return _python_reader(series.to_list(), name)
     raise _unusable(name, f"values of type {dtype}")
+
+
+def _polars_numbers(series: pl.Series) -> Reader:
+    def read(rows: slice) -> Floats:
+        return series[rows].cast(pl.Float64).to_numpy()
+
+    if series.dtype.is_integer() and series.n_chunks() == 1 and not series.has_nulls():
+        values = series.to_numpy() if series.dtype != pl.Int128 else read(slice(None))
+        return _numpy_reader(values, series.name)
+    return Widened(read) if series.dtype == pl.Float32 else read
 
 
 def _polars_factor(series: pl.Series) -> Factor:
@@ -137,7 +166,7 @@ def _pandas_reader(series: Any, name: str) -> Reader:
     if hasattr(dtype, "pyarrow_dtype"):
         return _arrow_reader(array.__arrow_array__(), name)
     if dtype.kind in "fiu":
-        return lambda rows: array[rows].to_numpy(np.float64, na_value=np.nan)
+        return _numbers(lambda rows: array[rows].to_numpy(np.float64, na_value=np.nan), dtype)
     if dtype.kind == "b":
         return logical(array.to_numpy(bool, na_value=False), array.isna()).__getitem__
     if dtype.kind == "M":

@@ -41,8 +41,9 @@ def contrast_name(given: object, label: str) -> str:
 def requested_contrast(node: Node, levels: tuple[str, ...]) -> tuple[str | None, int]:
     """The contrast and the place of the base level that a call to C() asks for."""
     name, base = None, 0
-    options = list(zip(node.keywords, node.arguments, strict=True))[1:]
-    for keyword, option in options if node.is_call_to("C") else []:
+    if not node.is_call_to("C"):
+        return name, base
+    for keyword, option in zip(node.keywords[1:], node.arguments[1:], strict=True):
         if keyword == "base":
             base = _base(option, levels, node.text)
             continue

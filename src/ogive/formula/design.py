@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -36,7 +36,7 @@ class Design:
 
     @cached_property
     def encoder(self) -> Encoder:
-        return Encoder(self.terms, self.codings)
+        return _encoder(self.terms, tuple(self.codings.items()))
 
     @property
     def names(self) -> list[str]:
@@ -86,6 +86,12 @@ class Design:
         label = self.response_label
         y = self.response.conform(frame.values[label], label).astype(float, copy=False)
         return (y, None) if y.ndim == 1 else (y[0], y.sum(axis=0))
+
+
+@lru_cache(maxsize=8)
+def _encoder(terms: Terms, codings: tuple[tuple[str, Coding], ...]) -> Encoder:
+    """Loops over groups, folds or simulations fit the same design again and again."""
+    return Encoder(terms, dict(codings))
 
 
 def variables_of(terms: Terms, response: bool = True) -> list[Node]:

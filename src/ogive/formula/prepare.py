@@ -43,7 +43,7 @@ def prepare(
     all_terms = [expand(formula, dot) for formula, dot in zip(formulas, dots, strict=True)]
     if all_terms[0].repeats_response:
         warn("The response is also on the right of the formula; that term is left out.")
-    selection, source = _selection(source, weights, subset, cluster)
+    selection, source = selection_of(source, weights, subset, cluster)
     variables = {node.text: node for terms in all_terms for node in variables_of(terms)}
     evaluated, scope = variables | selection.variables(), Scope()
     for node in [*evaluated.values(), *([selection.subset] if selection.subset else [])]:
@@ -77,7 +77,9 @@ def _dots(formulas: Sequence[str], source: Source) -> list[tuple[str, ...]]:
     return [others if uses_dot(formula) else () for formula in parsed]
 
 
-def _selection(source: Source, weights: Any, subset: Any, cluster: Any) -> tuple[Selection, Source]:
+def selection_of(
+    source: Source, weights: Any, subset: Any, cluster: Any
+) -> tuple[Selection, Source]:
     weights_node, source = option_node("weights", weights, source)
     subset_node, source = option_node("subset", _as_mask(subset, source), source)
     names = [] if cluster is None else [cluster] if isinstance(cluster, str) else cluster

@@ -72,7 +72,7 @@ def name(identifier: str) -> Node:
 
 
 def number(value: float, integer: bool = False) -> Node:
-    return Node("constant", value, f"{value:.0f}L" if integer else number_label(value))
+    return Node("constant", value, f"{value:.0f}" if integer else number_label(value))
 
 
 def string(value: str) -> Node:

@@ -12,16 +12,15 @@ import numpy as np
 
 from ogive.data.columns import Floats
 from ogive.data.tables import Table
-from ogive.errors import warn
 from ogive.formula.model_data import ModelData
 from ogive.inference import influence, wald
+from ogive.inference.aliasing import aliases, check_estimable
 from ogive.inference.estimates import Estimates, Local
 from ogive.models.base import Fit, remembered
 from ogive.models.coefficients import Coefficients
 from ogive.numerics.matrix import Matrix, Rows
 from ogive.numerics.order import quantiles
-from ogive.numerics.products import cross
-from ogive.report.numbers import counted, format_numbers
+from ogive.report.numbers import format_numbers
 from ogive.report.summary import QUARTILES, named_values
 
 
@@ -84,47 +83,18 @@ class LinearFit(Fit):
                 return np.column_stack([eta, np.sqrt(form(z))])
 
         if data is not self.data and self.rank < basis.width:
-            self._check_estimable(data)
+            check_estimable(data.rows, basis, self._aliases)
         return data.per_row(step)
 
     def _shape(self, data: ModelData) -> Matrix:
         """The working columns of no rows."""
         basis = self.estimates.basis
-        return data.rows.first(lambda rows: basis.apply(rows.x.take(slice(0, 0))))
+        return data.rows.first(lambda rows: basis.apply(rows.x.without_rows()))
 
     @remembered
     def _aliases(self) -> Floats:
         """Each aliased column as a combination of the working columns."""
-        basis, local = self.estimates.basis, self.localiser()
-        aliased = np.delete(np.arange(basis.width), basis.kept)
-
-        def step(rows: Rows) -> Floats:
-            here = local(rows)
-            weights = np.ones(rows.x.size) if here.weights is None else here.weights
-            return cross(here.z, rows.x.select(aliased), weights)
-
-        if not len(aliased):
-            return np.empty((self.rank, 0))
-        return self.estimates.bread @ self.training.rows.reduce(step)
-
-    def _check_estimable(self, data: ModelData) -> None:
-        """Warn of new rows that break the relation which made a column aliased."""
-        basis, aliases = self.estimates.basis, self._aliases
-        chosen = np.delete(np.eye(basis.width), basis.kept, axis=1)
-
-        def step(rows: Rows) -> int:
-            z, given = basis.apply(rows.x), rows.x.times(chosen)
-            size = replace(z, dense=np.abs(z.dense)).times(np.abs(aliases))
-            slack = 1e-6 * (
-                np.abs(given) + np.abs(size) + np.abs(aliases).max(0, initial=0)[:, None]
-            )
-            return int((np.abs(given - z.times(aliases)) > slack).any(axis=0).sum())
-
-        if count := data.rows.reduce(step):
-            warn(
-                f"The prediction for {counted(count, 'row')} depends on an aliased coefficient, "
-                "which the data could not estimate and which is taken as zero."
-            )
+        return aliases(self.training.rows, self.estimates.basis)
 
     @remembered
     def residual_quartiles(self) -> Floats:

@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ogive.data.columns import Floats
+from ogive.data.columns import Floats, Integers
+from ogive.data.sources import restarting
 from ogive.data.tables import Table, make_table
 from ogive.errors import check_choice, warn
 from ogive.formula.model_data import ModelData
 from ogive.inference import wald
 from ogive.inference.estimates import Estimates, Local
 from ogive.inference.sandwich import check_vcov
+from ogive.inference.term_tests import restricted_chi_square
 from ogive.models.base import check_prediction, common_fields, remembered, require_numeric_response
 from ogive.models.call import Call
 from ogive.models.groups import by_group
@@ -33,6 +35,7 @@ NEGLIGIBLE = 1e-29
 _RESIDUALS = ("response", "working", "pearson", "deviance", "standardized", "studentized")
 
 
+@restarting
 def lm(
     formula: str,
     data: Any,
@@ -161,6 +164,23 @@ class LinearModel(LinearFit):
 
         return local
 
+    def submodel(self, columns: Integers) -> tuple[float, int]:
+        """The residual sum of squares and the rank with only these columns, on the same rows."""
+        basis = self.estimates.basis
+        if np.array_equal(columns, np.arange(len(columns))):
+            rank = int(basis.kept.searchsorted(len(columns)))
+            return self.deviance + float(self.effects[rank:] @ self.effects[rank:]), rank
+        if basis.rank == basis.width and len(columns) > basis.width - 500:
+            # What the other columns explain is the Wald statistic for their being zero.
+            others = np.delete(basis.kept_coef(np.eye(basis.rank)), columns, axis=0)
+            loss = restricted_chi_square(others, self.estimates.working, self.estimates.bread)
+            if not math.isnan(loss):
+                return self.deviance + loss, len(columns)
+        solution = least_squares(
+            self.training.rows.map(lambda r: r._replace(x=r.x.select(columns)))
+        )
+        return solution.rss, solution.basis.rank
+
     def residuals(self, type: str = "response") -> Floats:
         """Observed less fitted; "pearson" is weighted, and there are "standardized" and "studentized".
 
@@ -198,25 +218,11 @@ class LinearModel(LinearFit):
         return make_table(columns, self.library)
 
     def _glance(self) -> dict[str, Any]:
-        sums, first, n = self.sums_of_squares, int(self.design.terms.intercept), self.nobs
-        r_squared = math.nan if self._is_constant else sums["regression"] / sums["total"]
-        df, statistic = self.rank - first, self._f_statistic()
-        log_rss = math.log(2 * math.pi * self.deviance / n) if self.deviance else -math.inf
-        log_lik = (self.log_weights - n * (log_rss + 1)) / 2
-        return {
-            "r_squared": r_squared,
-            "adj_r_squared": 1 - (1 - r_squared) * (n - first) / (self.df_residual or math.nan),
-            "sigma": self.sigma,
-            "statistic": statistic,
-            "p_value": float(wald.f_p_value(statistic, df, self.estimates.df)),
-            "df": df,
-            "log_lik": log_lik,
-            "aic": 2 * (self.rank + 1) - 2 * log_lik,
-            "bic": math.log(n) * (self.rank + 1) - 2 * log_lik,
-            "deviance": self.deviance,
-            "df_residual": self.df_residual,
-            "nobs": n,
-        }
+        explained = math.nan if self._is_constant else self.sums_of_squares["regression"]
+        sizes = self.nobs, self.rank, self.design.terms.intercept
+        test = self._f_statistic(), self.estimates.df
+        found = overall_fit(explained, self.deviance, self.log_weights, *sizes, test)
+        return {name: np.asarray(value).item() for name, value in found.items()}
 
     def _f_statistic(self) -> float:
         """For all coefficients but the intercept being zero."""
@@ -316,6 +322,41 @@ class LinearModel(LinearFit):
             ]
         parts += [*self.estimates.describe(), *layout.aliased_lines(names, self.estimates.coef)]
         return layout.Summary((*parts, *self.cautions()))
+
+
+def overall_fit(
+    explained: Any,
+    rss: Any,
+    log_weights: Any,
+    nobs: Any,
+    rank: int,
+    intercept: bool,
+    test: tuple[float, float] | None = None,
+) -> dict[str, Any]:
+    """The values of `glance`, for one fit or for arrays of them.
+
+    `test` is an F statistic and its second degrees of freedom, in place of the usual ones.
+    """
+    df, df_residual = rank - intercept, nobs - rank
+    spare = np.where(df_residual, df_residual, np.nan)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        r_squared = np.divide(explained, explained + rss)
+        statistic, test_df = test or (explained / df / (rss / spare), df_residual)
+        log_lik = (log_weights - nobs * (np.log(2 * np.pi * rss / nobs) + 1)) / 2
+    return {
+        "r_squared": r_squared,
+        "adj_r_squared": 1 - (1 - r_squared) * (nobs - intercept) / spare,
+        "sigma": np.sqrt(rss / spare),
+        "statistic": statistic,
+        "p_value": wald.f_p_value(statistic, df, test_df),
+        "df": df,
+        "log_lik": log_lik,
+        "aic": 2 * (rank + 1) - 2 * log_lik,
+        "bic": np.log(nobs) * (rank + 1) - 2 * log_lik,
+        "deviance": rss,
+        "df_residual": df_residual,
+        "nobs": nobs,
+    }
 
 
 def _four_digits(value: float) -> str:

@@ -56,6 +56,7 @@ class _Sums(NamedTuple):
     xx: Products
     xy: Floats
     yy: float
+    totals: Floats  # of the weights, and then of each column, where no intercept gives them
     counts: Counts
 
 
@@ -67,11 +68,18 @@ class _System(NamedTuple):
     xy: Floats
     yy: float
     y_centre: float
+    means: Floats  # times the root of the total weight
     counts: Counts
 
     def keeping(self, places: Integers) -> _System:
         basis = replace(self.basis, kept=self.basis.kept[places])
-        return self._replace(basis=basis, xx=self.xx[np.ix_(places, places)], xy=self.xy[places])
+        xx, xy, means = self.xx[np.ix_(places, places)], self.xy[places], self.means[places]
+        return self._replace(basis=basis, xx=xx, xy=xy, means=means)
+
+    def sizes(self) -> Floats:
+        """At most the length that each column had before it was centred."""
+        sizes, centre = np.sqrt(self.xx.diagonal()), self.basis.centre
+        return sizes if centre is None else sizes + np.abs(centre[self.basis.kept]) * sizes[0]
 
 
 def least_squares(rows: Blocks[Rows], *, refine: bool = True) -> Solution:
@@ -95,10 +103,9 @@ def least_squares(rows: Blocks[Rows], *, refine: bool = True) -> Solution:
 
 def _first_look(rows: Rows) -> tuple[Matrix, Floats | None, float]:
     """The shape of the blocks, and a value to subtract from each column that is far from zero."""
-    x, shape = rows.x, rows.x.take(slice(0, 0))
-    shape = replace(shape, dense=shape.dense.copy())  # a view would hold on to the block
+    x, shape = rows.x, rows.x.without_rows()
     head = slice(0, 64) if rows.w is None else np.flatnonzero(rows.w)[:64]
-    sample = np.vstack([x.dense[:, head], rows.net_y[head]])
+    sample = np.concatenate([x.dense[:, head], rows.net_y[None, head]])
     if not x.intercept or not sample.size:
         return shape, None, 0.0
     # Subtracting a value within a factor of two is exact, and leaves a constant exactly zero.
@@ -126,19 +133,27 @@ def _gather(blocks: Blocks[Rows], shape: Matrix, basis: Basis, y_centre: float) 
         with np.errstate(over="ignore", invalid="ignore"):
             weighted = rows.weighted(y)
             xx, xy, yy = products(z, rows.w), z.transposed_times(weighted), float(weighted @ y)
-        return _Sums(xx, xy, yy, count_rows(rows))
+        totals = np.empty(0)
+        if not z.intercept:
+            weights = rows.weighted(np.ones(z.size))
+            totals = np.append(weights.sum(), z.transposed_times(weights))
+        return _Sums(xx, xy, yy, totals, count_rows(rows))
 
     sums = blocks.reduce(step)
     xx = sums.xx.assemble(basis.apply(shape))
     if not math.isfinite(xx.trace() + sums.yy):
         raise OgiveError("Some values are too large to square (beyond 1e150). Use larger units.")
-    return _System(basis, xx, sums.xy, sums.yy, y_centre, sums.counts)
+    weight, totals = (sums.totals[0], sums.totals[1:]) if len(sums.totals) else (xx[0, 0], xx[0])
+    means = totals / math.sqrt(weight or 1)
+    return _System(basis, xx, sums.xy, sums.yy, y_centre, means, sums.counts)
 
 
 def _full_rank(rows: Blocks[Rows], shape: Matrix, first: _System) -> tuple[_System, Whitener]:
     """Drop aliased columns and replace ill-conditioned ones, until the system is sound."""
-    if not first.xx.diagonal().all():
-        first = first.keeping(np.flatnonzero(first.xx.diagonal()))
+    lengths = first.xx.diagonal()
+    varies = lengths > (0 if first.basis.centre is None else (ROUNDING * first.sizes()) ** 2)
+    if not varies.all():
+        first = first.keeping(np.flatnonzero(varies))
     system = first
     for _ in range(10 + 4 * shape.width):
         whitener = whiten(system.xx)
@@ -158,11 +173,7 @@ def _aliased(system: _System, first: _System, shape: Matrix) -> Integers:
     """The places of the replaced columns of which next to nothing is left."""
     basis, places = system.basis, system.basis.replaced
     assert places is not None and basis.recipes is not None
-    size = spread = np.sqrt(first.xx.diagonal())
-    if shape.intercept:
-        spread = np.sqrt(np.maximum(size**2 - first.xx[0] ** 2 / first.xx[0, 0], 0))
-    if basis.centre is not None:
-        size = size + np.abs(basis.centre[basis.kept]) * size[0]
+    size, spread = first.sizes(), np.sqrt(np.maximum(first.xx.diagonal() - first.means**2, 0))
     floor = np.maximum(ALIASED_SHARE * spread, ROUNDING * size)
     single = np.minimum(SINGLE_ROUNDING * size, 1e-4 * spread)
     floor = np.where(np.isin(basis.kept, shape.coarse), np.maximum(floor, single), floor)[places]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -132,7 +132,11 @@ class Matrix:
         cells = (
             c._replace(codes=codes[id(c.codes)], values=_take(c.values, rows)) for c in self.cells
         )
-        return replace(self, dense=dense, cells=tuple(cells))
+        return Matrix(dense, tuple(cells), self.order, self.intercept, self.coarse)
+
+    def without_rows(self) -> Matrix:
+        """Only the shape of the columns. Unlike an empty slice, it does not hold on to the block."""
+        return self.take(np.empty(0, np.intp))
 
     def select(self, columns: Integers) -> Matrix:
         """Some of the model columns, in the order given."""

@@ -1,0 +1,47 @@
+"""Whether a prediction depends on a coefficient that the data could not estimate."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ogive.data.blocks import Blocks
+from ogive.data.columns import Floats
+from ogive.errors import warn
+from ogive.numerics.basis import Basis
+from ogive.numerics.cholesky import whiten
+from ogive.numerics.matrix import Rows
+from ogive.numerics.products import cross
+from ogive.report.numbers import counted
+
+
+def aliases(training: Blocks[Rows], basis: Basis) -> Floats:
+    """Each aliased column as a combination of the working columns."""
+    aliased = np.delete(np.arange(basis.width), basis.kept)
+    if not len(aliased):
+        return np.empty((basis.rank, 0))
+
+    def step(rows: Rows) -> tuple[Floats, Floats]:
+        z, weights = basis.apply(rows.x), rows.weighted(np.ones(rows.x.size))
+        return cross(z, z, weights), cross(z, rows.x.select(aliased), weights)
+
+    gram, products = training.reduce(step)
+    return whiten(gram).solve(products)
+
+
+def check_estimable(new: Blocks[Rows], basis: Basis, relations: Floats) -> None:
+    """Warn of new rows that break the relations, from `aliases`, that made columns aliased."""
+    chosen, sizes = np.delete(np.eye(basis.width), basis.kept, axis=1), np.abs(relations)
+
+    def step(rows: Rows) -> int:
+        z, given = basis.apply(rows.x), rows.x.times(chosen)
+        size = np.abs(given) + np.abs(replace(z, dense=np.abs(z.dense)).times(sizes))
+        slack = 1e-6 * size + 1e-9 * sizes.max(0, initial=0)[:, None]
+        return int((np.abs(given - z.times(relations)) > slack).any(axis=0).sum())
+
+    if count := new.reduce(step):
+        warn(
+            f"The prediction for {counted(count, 'row')} depends on an aliased coefficient, "
+            "which the data could not estimate and which is taken as zero."
+        )

@@ -1,0 +1,137 @@
+"""Tests between nested fits."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ogive.data.tables import Table, from_rows
+from ogive.errors import OgiveError, listing
+from ogive.inference import wald
+from ogive.inference.protocols import model_name
+from ogive.inference.term_tests import Change, Submodels, choose_test, deviance_test, scaled_test
+from ogive.numerics.matrix import Rows
+
+Row = dict[str, Any]
+
+
+def compare(fits: Sequence[Any], test: str | None) -> Table:
+    """One row a fit, each tested against the one before it."""
+    _check_comparable(fits)
+    model = fits[0].call.model
+    if model == "rq":
+        return _table(fits, lambda fit: {}, _by_names)
+    if model == "distreg" or (
+        hasattr(fits[0], "family") and "theta" in fits[0]._glance() and _estimates_theta(fits[0])
+    ):
+        return _table(fits, lambda fit: {"log_lik": fit._glance()["log_lik"]}, _by_likelihood)
+    largest = min(fits, key=_df_residual)
+    test = choose_test(largest, test)
+    if test == "Wald":
+        return _table(fits, lambda fit: {}, _by_wald)
+    level, fall = ("rss", "sumsq") if model == "lm" else ("residual_deviance", "deviance")
+    scale = largest.estimates
+
+    def by_deviance(smaller: Any, larger: Any) -> Row:
+        change = Change(larger.rank - smaller.rank, smaller.deviance - larger.deviance)
+        _check_nested(change.deviance, smaller.deviance, smaller, larger)
+        found = deviance_test(change, scale.dispersion, scale.model_df, test)
+        return {"df": change.df, fall: change.deviance, **found}
+
+    return _table(fits, lambda fit: {level: fit.deviance}, by_deviance)
+
+
+def _estimates_theta(fit: Any) -> bool:
+    return fit.call.options.get("theta") is None
+
+
+def _df_residual(fit: Any) -> int:
+    return fit._glance()["df_residual"]
+
+
+def _table(
+    fits: Sequence[Any], own: Callable[[Any], Row], test: Callable[[Any, Any], Row]
+) -> Table:
+    tests = [test(*sorted(pair, key=_df_residual, reverse=True)) for pair in pairwise(fits)]
+    tests.insert(0, dict.fromkeys(tests[0], math.nan))
+    rows = [
+        {"term": fit.formula, "df_residual": _df_residual(fit), **own(fit), **found}
+        for fit, found in zip(fits, tests, strict=True)
+    ]
+    return from_rows(rows, fits[0].library)
+
+
+def _check_comparable(fits: Sequence[Any]) -> None:
+    first, names = fits[0], [model_name(fit, "anova") for fit in fits]
+    if len(set(names)) > 1 or names[0] not in ("lm", "glm", "rq", "distreg"):
+        raise OgiveError(
+            f"anova() compares fits of one kind (lm, glm, rq or distreg), not {listing(names)}. "
+            "cross_validate() compares any fits."
+        )
+    for fit in fits[1:]:
+        if fit.nobs != first.nobs:
+            raise OgiveError(
+                f"The fits use different rows: {first.nobs} and {fit.nobs}. Fit both to the rows "
+                "that are complete for the larger model."
+            )
+        if names[0] == "glm" and _kind(fit) != _kind(first):
+            raise OgiveError(f"The fits are not nested: one is {_kind(first)}, one {_kind(fit)}.")
+    totals = [fit.training.rows.reduce(_totals) for fit in fits if fit.data is not None]
+    if any(not np.allclose(total, totals[0], rtol=1e-9, atol=0) for total in totals):
+        raise OgiveError(
+            f"The fits use {first.nobs} rows each, but not the same rows, response and weights. "
+            "Fit both to the rows that are complete for the larger model."
+        )
+
+
+def _kind(fit: Any) -> str:
+    return f"{fit.family.name} with the {fit.family.link.name} link"
+
+
+def _totals(rows: Rows) -> Any:
+    """Sums that differ if the rows do, whatever their order."""
+    size = rows.weighted(np.abs(rows.y))
+    return np.array([size.sum(), size @ np.abs(rows.y)])
+
+
+def _check_nested(gain: float, size: float, smaller: Any, larger: Any) -> None:
+    if _df_residual(smaller) > _df_residual(larger) and gain < -1e-6 * abs(size):
+        raise OgiveError(
+            f"The fits are not nested: '{larger.formula}' has more coefficients than "
+            f"'{smaller.formula}' but fits worse. Compare them by AIC or cross_validate()."
+        )
+
+
+def _by_likelihood(smaller: Any, larger: Any) -> Row:
+    df, best = _df_residual(smaller) - _df_residual(larger), larger._glance()["log_lik"]
+    statistic = 2 * (best - smaller._glance()["log_lik"])
+    _check_nested(statistic, best, smaller, larger)
+    return {"df": df, **scaled_test(max(statistic, 0) if df else math.nan, df, math.inf)}
+
+
+def _extra(smaller: Any, larger: Any) -> list[int]:
+    """The places of the coefficients that only the larger fit has."""
+    if lacking := [name for name in smaller.coef if name not in larger.coef]:
+        raise OgiveError(
+            f"A Wald test needs the larger fit to have all coefficients of the smaller, but it "
+            f"lacks {listing(lacking)}. State the restrictions with hypothesis()."
+        )
+    return [place for place, name in enumerate(larger.coef) if name not in smaller.coef]
+
+
+def _by_wald(smaller: Any, larger: Any) -> Row:
+    found = Submodels(larger).wald(frozenset(_extra(smaller, larger)))
+    return {"df_denominator" if key == "df_residual" else key: v for key, v in found.items()}
+
+
+def _by_names(smaller: Any, larger: Any) -> Row:
+    coef = np.asarray(larger.coef)
+    if coef.ndim > 1 or not np.array_equal(smaller.call.options["tau"], larger.call.options["tau"]):
+        raise OgiveError("anova() compares rq fits at one and the same tau. Fit that tau alone.")
+    extra = [place for place in _extra(smaller, larger) if not math.isnan(coef[place])]
+    statistic = wald.chi_square(coef[extra], larger.vcov()[np.ix_(extra, extra)])
+    return {"df": len(extra), **scaled_test(statistic, len(extra), _df_residual(larger))}
