@@ -81,10 +81,9 @@ class Outputs:
         if self.report:
             fit.report(self.report)
         if self.plot:
-            from matplotlib.figure import Figure
+            from ogive.page.figures import drawn
 
-            figure = Figure(dpi=150)
-            fit.plot(ax=figure)
+            figure = drawn(og.plot.fit, fit)
             with atomic(self.plot) as stream:
                 figure.savefig(stream, format=Path(self.plot).suffix[1:].lower())
 

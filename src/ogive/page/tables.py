@@ -1,0 +1,86 @@
+"""The tables of a report, as text for the template."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ogive.data.tables import table_columns
+from ogive.page.subject import Subject
+from ogive.report.numbers import format_number, format_p_values
+
+MOST_ROWS = 1000
+_TITLES = {
+    "std_error": "Std. error",
+    "p_value": "p-value",
+    "conf_low": "Lower 95%",
+    "conf_high": "Upper 95%",
+    "r_squared": "R²",
+    "adj_r_squared": "Adjusted R²",
+    "sigma": "Residual SD",
+    "df": "Model df",
+    "df_residual": "Residual df",
+    "df_null": "Null df",
+    "log_lik": "Log-likelihood",
+    "aic": "AIC",
+    "bic": "BIC",
+    "nobs": "Rows",
+    "enp": "Equivalent parameters",
+    "n": "Count",
+    "sd": "SD",
+}
+
+
+class Column(NamedTuple):
+    title: str
+    cells: list[str]
+    is_text: bool
+
+
+class Table(NamedTuple):
+    columns: list[Column]
+    left_out: int  # rows beyond MOST_ROWS
+
+
+def coefficients(subject: Subject) -> Table | None:
+    if not hasattr(subject.first, "tidy"):
+        return None
+    return _table(table_columns(subject.fit.tidy(conf_int=True)), subject.by)
+
+
+def statistics(subject: Subject) -> Table:
+    return _table(table_columns(subject.fit.glance()), subject.by)
+
+
+def columns(subject: Subject) -> Table | None:
+    """A column's name stands once, above its levels."""
+    found = subject.described
+    if "level" in found:
+        pairs = zip(found["column"], found["level"], strict=True)
+        found = found | {"column": [None if isinstance(it, str) else name for name, it in pairs]}
+    return _table(found, (), absent="") if found else None
+
+
+def _table(values: Mapping[str, list[Any]], keys: tuple[str, ...], absent: str = "NA") -> Table:
+    shown = [
+        Column(name, [str(key) for key in column[:MOST_ROWS]], True)
+        if name in keys
+        else Column(
+            _TITLES.get(name, name.replace("_", " ").capitalize()),
+            [_cell(name, value, absent) for value in column[:MOST_ROWS]],
+            any(isinstance(value, str) for value in column),
+        )
+        for name, column in values.items()
+    ]
+    return Table(shown, max(len(next(iter(values.values()))) - MOST_ROWS, 0))
+
+
+def _cell(name: str, value: Any, absent: str) -> str:
+    if not isinstance(value, float):
+        return absent if value is None else str(value)
+    if math.isnan(value):
+        return absent
+    if name == "p_value":
+        return format_p_values([value], 2)[0]
+    return f"{value:.0f}" if 1e4 <= abs(value) < 1e12 else format_number(value)
