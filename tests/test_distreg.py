@@ -151,6 +151,13 @@ def test_aliased_columns_are_nan_in_any_formula():
     assert "columns): 'I(speed + 1)'" in fit.summary()
 
 
+def test_a_prediction_that_needs_an_aliased_coefficient_warns():
+    fit = og.distreg("dist ~ speed", CARS.with_columns(copy="speed"), sigma="~ speed + copy")
+    assert fit.distribution({"speed": [9], "copy": [9]}).sd() > 0
+    with pytest.warns(og.OgiveWarning, match="aliased"):
+        fit.distribution({"speed": [9], "copy": [20]})
+
+
 def test_formulas_without_coefficients():
     fit = og.distreg("dist ~ speed", CARS, sigma="~ 0 + offset(log(speed))")
     weighted = og.lm("dist ~ speed", CARS, weights="1 / speed^2")
@@ -224,6 +231,20 @@ def test_a_group_of_equal_responses_is_unbounded(family, level):
         og.distreg("y ~ g", data, family, sigma="~ g")
 
 
+def test_no_residual_degrees_of_freedom():
+    with pytest.warns(og.OgiveWarning, match="no residual degrees of freedom"):
+        fit = og.distreg("y ~ x", {"x": [1, 2, 3], "y": [1, 3, 2]})
+    assert fit.tidy()["p_value"].is_nan().all()
+
+
+def test_likelihood_ratio_test_of_the_spread():
+    fit = og.distreg("dist ~ speed", CARS, sigma="~ speed")
+    found = og.anova(fit.update(sigma="~ 1"), fit).row(1, named=True)
+    constant = og.lm("dist ~ speed", CARS).glance()["log_lik"].item()
+    expected = 2 * (R["normal"]["glance"]["log_lik"] - constant)
+    assert (found["df"], found["statistic"]) == pytest.approx((1, expected))
+
+
 def test_no_convergence_is_an_error(monkeypatch):
     monkeypatch.setattr("ogive.solvers.distreg.MOST_ITERATIONS", 2)
     with pytest.raises(og.OgiveError, match="did not converge"):
@@ -277,6 +298,7 @@ def test_the_rest_of_the_interface():
         ("dist ~ speed", {"nu": "~ speed"}, "has no parameter nu"),
         ("dist ~ speed", {"sigma": "speed"}, "one-sided formula"),
         ("dist ~ speed", {"sigma": "dist ~ speed"}, "one-sided"),
+        ("dist ~ speed", {"sigma": "~ log(dist)"}, "sigma uses the response"),
         ("dist ~ speed", {"sigma": "~ sped"}, "Did you mean 'speed'"),
         ("dist ~ speed", {"family": "beta"}, "divide percentages by 100.* row 1 "),
         ("I(dist - 4) ~ speed", {"family": "gamma"}, "positive response, but row 1 .* -2"),

@@ -73,7 +73,10 @@ def _ascent(information: Floats, score: Floats, spans: list[slice]) -> tuple[Flo
     scaling = block_diag(*(_unit_curvature(information[span, span]) for span in spans))
     sizes, axes = eigh(scaling.T @ information @ scaling)
     axes = scaling @ axes
-    return axes @ (axes.T @ score / np.maximum(np.abs(sizes), 0.1)), False
+    slopes = axes.T @ score
+    # A floor tames steps far from the top, and is lowered on gentle ridges, where it would crawl.
+    floor = np.clip(np.linalg.norm(slopes) / 4, 1e-4, 0.1)
+    return axes @ (slopes / np.maximum(np.abs(sizes), floor)), False
 
 
 def _unit_curvature(block: Floats) -> Floats:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ from ogive.solvers.distreg_families import Family
 
 # One block of rows, as the formula of each parameter encodes it.
 Parts = tuple[Rows, ...]
+# Derivatives take dozens of temporary arrays, which stay in cache for this many rows.
+PIECE_ROWS = 2**14
 
 
 class Point(NamedTuple):
@@ -44,7 +47,7 @@ class _Sums(NamedTuple):
 
 def predictor(z: Matrix, coef: Floats, offset: Floats | None) -> Floats:
     """A linear predictor: one value a row, or a single value that stands for all."""
-    values = coef if z.intercept and z.width == 1 else z.times(coef)
+    values = coef[0] if z.intercept and z.width == 1 else z.times(coef)
     return values if offset is None else values + offset
 
 
@@ -85,7 +88,7 @@ class Likelihood:
         value, score, information = self.family.derivatives(first.y, *predictors)
 
         def weighted(values: Floats) -> Floats:
-            return first.weighted(np.broadcast_to(values, first.y.shape))
+            return first.weighted(values if values.ndim else np.full(first.x.size, values))
 
         z = [rows.x for rows in parts]
         at_limit = self._at_limit(first.y, predictors)
@@ -116,7 +119,8 @@ class Likelihood:
         coef, spans = origin + step, self.spans
 
         def sums(parts: Parts) -> _Sums:
-            return self._sums(self._working(parts), coef, step)
+            pieces = (self._sums(piece, coef, step) for piece in _pieces(self._working(parts)))
+            return reduce(_Sums.merge, pieces)
 
         totals, peaks = blocks.reduce(sums, _Sums.merge)
         log_lik, score, squares, crosses, at_limit = totals
@@ -129,28 +133,23 @@ class Likelihood:
             log_lik = -np.inf
         return Point(coef, float(log_lik), score, information, at_limit, -peaks[0], peaks[1])
 
+    @np.errstate(all="ignore")
+    def _grams(self, parts: list[Rows], coef: Floats, limited: list[int]) -> tuple[Any, ...]:
+        """For some parameters: the cross-products of all rows, and of those not at a limit."""
+        at_limit = self._at_limit(parts[0].y, self._predictors(parts, coef))
+        free = {j: parts[j].weighted(np.where(at_limit[j], 0.0, 1.0)) for j in limited}
+        return tuple(
+            (products(parts[j].x, parts[j].w), products(parts[j].x, free[j])) for j in free
+        )
+
     def flat_directions(
         self, blocks: Blocks[Parts], shapes: list[Matrix], coef: Floats
     ) -> dict[int, Flat]:
         """One pass: by parameter, the directions that move no rows but those at a limit."""
         assert self.family.limits is not None
-        limited = list(self.family.limits.meaning)
-
-        @np.errstate(all="ignore")
-        def grams(whole: Parts) -> tuple[Any, ...]:
-            parts = self._working(whole)
-            y = parts[0].y
-            at_limit = self._at_limit(y, self._predictors(parts, coef))
-            return tuple(
-                (
-                    products(parts[j].x, parts[j].w),
-                    products(parts[j].x, parts[j].weighted(np.where(at_limit[j], 0.0, 1.0))),
-                )
-                for j in limited
-            )
-
-        flats = {}
-        for j, pair in zip(limited, blocks.reduce(grams), strict=True):
+        limited, flats = list(self.family.limits.meaning), {}
+        grams = blocks.reduce(lambda parts: self._grams(self._working(parts), coef, limited))
+        for j, pair in zip(limited, grams, strict=True):
             whole, free = (gram.assemble(self.bases[j].apply(shapes[j])) for gram in pair)
             shares, directions = eigh(free, whole)
             if (shares < 1e-11).any():
@@ -163,6 +162,15 @@ class Flat(NamedTuple):
 
     directions: Floats
     gram: Floats
+
+
+def _pieces(parts: list[Rows]) -> Iterator[list[Rows]]:
+    size = parts[0].x.size
+    if size <= PIECE_ROWS:
+        yield parts
+        return
+    for start in range(0, size, PIECE_ROWS):
+        yield [rows.take(slice(start, start + PIECE_ROWS)) for rows in parts]
 
 
 def _pairs(count: int) -> list[tuple[int, int]]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +46,7 @@ def find_start(blocks: Blocks[Parts], family: Family) -> Start:
         )
     constants = family.start(spread, size)
     solutions = [mu, *(constant_fit(blocks, j, c) for j, c in enumerate(constants, start=1))]
-    shapes = blocks.first(lambda parts: [_shape(rows.x) for rows in parts])
+    shapes = blocks.first(lambda parts: [rows.x.without_rows() for rows in parts])
     if not family.discrete and (shapes[1].width > 1 or not shapes[1].intercept):
         _refuse_lone_rows(blocks, mu, solutions[1])
     return Start(
@@ -67,11 +66,6 @@ def constant_fit(blocks: Blocks[Parts], j: int, value: float) -> Solution:
     """The coefficients that bring parameter `j`'s predictor closest to one value in all rows."""
     rows = blocks.map(lambda parts: parts[j]._replace(y=np.full(parts[j].x.size, value)))
     return least_squares(rows, refine=False)
-
-
-def _shape(x: Matrix) -> Matrix:
-    empty = x.take(slice(0, 0))
-    return replace(empty, dense=empty.dense.copy())
 
 
 def _transformed(rows: Rows, family: Family) -> Rows:
