@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime as dt
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -12,7 +11,7 @@ import polars as pl
 
 from ogive.data.columns import Column, Factor, Integers, sort_levels
 from ogive.data.frames import Reader
-from ogive.data.labels import level_label
+from ogive.data.keys import Keys
 from ogive.data.sources import MemorySource, take_values
 from ogive.data.tables import Library, Table, make_table
 from ogive.errors import OgiveError, missing_column
@@ -69,50 +68,13 @@ class Grouping:
         return self._columns[name]
 
     @cached_property
-    def _key_table(self) -> Table:
-        firsts = self.order[self.starts]
-        taken = {name: take_values(self.source.native(name), firsts) for name in self.by}
-        if self.source.library == "pandas":
-            taken = {name: values.array for name, values in taken.items()}
-        return make_table(taken, self.source.library)
-
-    @cached_property
-    def keys(self) -> list[tuple[Any, ...]]:
+    def keys(self) -> Keys:
         """The values of the key columns in each group."""
-        return list(zip(*(self._key_table[name].to_list() for name in self.by), strict=True))
-
-    @cached_property
-    def _numbers(self) -> dict[tuple[str, ...], int]:
-        return {tuple(map(_label, key)): group for group, key in enumerate(self.keys)}
-
-    def find(self, key: Sequence[Any]) -> int | None:
-        """The group with this key, whichever types spell it."""
-        return self._numbers.get(tuple(map(_label, key)))
-
-    def name(self, group: int) -> str:
-        """A group as a message names it."""
-        return self.name_of(self.keys[group])
-
-    def name_of(self, key: Sequence[Any]) -> str:
-        return ", ".join(f"{n} = {_label(value)}" for n, value in zip(self.by, key, strict=True))
-
-    def table(self, groups: Integers, columns: Mapping[str, Any]) -> Table:
-        """A table with the key of each of `groups` before the columns."""
-        keys = {}
-        for name in self.by:
-            values = self._key_table[name]
-            values = (
-                values.array.take(groups) if self.source.library == "pandas" else values[groups]
-            )
-            keys[f"by_{name}" if name in columns else name] = values
-        return make_table(keys | dict(columns), self.source.library)
-
-
-def _label(value: Any) -> str:
-    if isinstance(value, dt.datetime) and value.time() == dt.time() and value.tzinfo is None:
-        value = value.date()
-    label = level_label(value)
-    return repr(float(value)) if isinstance(value, float) and float(label) != value else label
+        firsts, library = self.order[self.starts], self.source.library
+        columns = {name: take_values(self.source.native(name), firsts) for name in self.by}
+        if library == "pandas":  # without the index, which would be aligned
+            return Keys({name: values.array for name, values in columns.items()}, library)
+        return Keys(make_table(columns, library).to_dict(), library)
 
 
 def _key_codes(source: MemorySource, name: str) -> Integers:
@@ -196,6 +158,9 @@ class Part(MemorySource):
 
     def table(self, columns: Mapping[str, Any], usual: Library = "polars") -> Table:
         return self._copy.table(columns, usual)
+
+    def is_single_precision(self, name: str) -> bool:
+        return self._grouping.source.is_single_precision(name)
 
     def specimen(self, name: str) -> Any:
         return self._grouping.source.specimen(name)

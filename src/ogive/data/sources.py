@@ -17,7 +17,7 @@ import polars as pl
 
 from ogive.data.blocks import Blocks, LocalBlocks
 from ogive.data.columns import Block, Column, Factor, Floats, Integers
-from ogive.data.frames import Reader, library_of, reader, to_column
+from ogive.data.frames import Reader, Widened, library_of, reader, to_column
 from ogive.data.tables import Library, Table, make_table
 from ogive.errors import OgiveError, missing_column
 
@@ -63,11 +63,14 @@ class Source(ABC):
 
     @abstractmethod
     def loaded(self, names: Sequence[str], purpose: str) -> MemorySource:
-        """These columns in memory, for a `purpose` that cannot stream; refused if they are large."""
+        """These columns in memory, for a `purpose` that cannot stream. It may be refused."""
 
     def is_single_precision(self, name: str) -> bool:
         """Whether a column is stored as float32, and so carries more rounding."""
-        return _type_name(self.specimen(name)) in ("float32", "float", "float[pyarrow]")
+        return isinstance(self._reader(name), Widened)
+
+    def _reader(self, name: str) -> Reader:
+        return reader(self.specimen(name), name)
 
     def time_unit(self, name: str) -> Literal["day", "second"] | None:
         """What a column's numbers count since 1970, if it holds dates or datetimes."""
@@ -101,6 +104,13 @@ class Source(ABC):
         blocks = self._blocks(own, block_rows(max(width, len(names))))
         extra = {name: self.attached[name] for name in names if name in self.attached}
         return blocks.map(lambda block: _with_attached(block, extra)) if extra else blocks
+
+    def without(self, names: Sequence[str]) -> Self:
+        """This source with some columns that `.` does not stand for, though they can be named."""
+        narrowed = copy.copy(self)
+        vars(narrowed).update(vars(self), _name_set=self._name_set)  # conversions are shared
+        narrowed.names = tuple(name for name in self.names if name not in names)
+        return narrowed
 
     def attach(self, name: str, values: Any) -> Self:
         """This source with one more column, copied from the caller's array."""

@@ -41,7 +41,7 @@ class LoadedSource(PolarsSource):
     def __init__(self, frame: pl.DataFrame, table: Scan) -> None:
         super().__init__(frame)
         self._table, self.names = table, tuple(table.names)
-        self.paths = tuple(getattr(table, "paths", ()))
+        self.paths = table.paths
 
     def native(self, name: str) -> Any:
         if name not in self.data:
@@ -69,7 +69,7 @@ class StreamSource(Source):
 
     def __init__(self, table: Scan, given: Any) -> None:
         self._table, self._given, self.names = table, given, tuple(table.names)
-        self.paths = tuple(getattr(table, "paths", ()))
+        self.paths = table.paths
         self._head: dict[str, pl.Series] = {}
         self._size: int | None = None  # known once any pass has reached the end
 
@@ -113,6 +113,9 @@ class StreamSource(Source):
                 if sum(frame.height for frame in frames) >= HEAD_ROWS:
                     break
         return pl.concat(frames, how="vertical_relaxed")
+
+    def is_single_precision(self, name: str) -> bool:
+        return self._table.is_single_precision(name)
 
     def specimen(self, name: str) -> Any:
         return self.head([name]).to_series()

@@ -1,4 +1,7 @@
-"""Tests and intervals from estimates and their covariance. Infinite `df` means the normal."""
+"""Tests and intervals from estimates and their covariance. Infinite `df` means the normal.
+
+A finite `df` may also be an array, with one entry for each estimate.
+"""
 
 from __future__ import annotations
 
@@ -13,19 +16,23 @@ from ogive.data.columns import Floats
 from ogive.errors import check_level
 
 
-def critical_value(level: float, df: float) -> float:
+def _is_normal(df: Any) -> bool:
+    return isinstance(df, float) and math.isinf(df)
+
+
+def critical_value(level: float, df: Any) -> Any:
     """The multiple of the standard error that gives a two-sided interval."""
     check_level(level)
     tail = (1 - level) / 2
-    return -float(special.ndtri(tail) if math.isinf(df) else special.stdtrit(df, tail))
+    return -(special.ndtri(tail) if _is_normal(df) else special.stdtrit(df, tail))
 
 
-def tests(estimate: Floats, std_error: Floats, df: float) -> dict[str, Floats]:
+def tests(estimate: Floats, std_error: Floats, df: Any) -> dict[str, Floats]:
     """The columns estimate, std_error, statistic and p_value."""
     with np.errstate(divide="ignore", invalid="ignore"):
         statistic = estimate / std_error
     below = -np.abs(statistic)
-    p_value = 2 * (special.ndtr(below) if math.isinf(df) else special.stdtr(df, below))
+    p_value = 2 * (special.ndtr(below) if _is_normal(df) else special.stdtr(df, below))
     return {
         "estimate": estimate,
         "std_error": std_error,
@@ -34,7 +41,7 @@ def tests(estimate: Floats, std_error: Floats, df: float) -> dict[str, Floats]:
     }
 
 
-def interval(table: dict[str, Floats], level: float, df: float) -> tuple[Floats, Floats]:
+def interval(table: dict[str, Floats], level: float, df: Any) -> tuple[Floats, Floats]:
     """Symmetric bounds for the rows of `tests`."""
     margin = critical_value(level, df) * table["std_error"]
     return table["estimate"] - margin, table["estimate"] + margin
@@ -69,7 +76,7 @@ def chi_square(estimate: Floats, covariance: Floats) -> float:
     return float((((estimate * scale) @ vectors) ** 2 / values).sum())
 
 
-def f_p_value(statistic: Any, df: Any, df_residual: float) -> Any:
+def f_p_value(statistic: Any, df: Any, df_residual: Any) -> Any:
     """The upper tail of the F distribution."""
     return special.fdtrc(df, df_residual, statistic)
 

@@ -31,6 +31,7 @@ _ROWS_WORTH_A_THREAD = range(5_000, 100_000)
 def by_group(call: Call, data: Any, by: str | Sequence[str]) -> GroupedFit:
     """Run a call on each group of rows."""
     from ogive.data.grouping import Grouping, key_names
+    from ogive.models.groups_batch import fit_together
     from ogive.models.groups_fit import GroupedFit
 
     source = as_source(data)
@@ -42,16 +43,21 @@ def by_group(call: Call, data: Any, by: str | Sequence[str]) -> GroupedFit:
     call = call.settled()
     if not len(grouping):
         raise OgiveError(f"There are no groups: no row has a value in {' and '.join(keys)}.")
-    outcomes = _fit_each(call, grouping, list(range(len(grouping))))
+    batch = fit_together(call, grouping)
+    others = np.delete(np.arange(len(grouping)), [] if batch is None else batch.groups)
+    outcomes = _fit_each(call, grouping, others.tolist())
     result = GroupedFit(
         call=call,
         grouping=grouping,
+        group_keys=grouping.keys,
+        keyless=grouping.keyless,
         columns=columns,
+        batch=batch,
         fits={group: it.fit for group, it in outcomes.items() if it.fit is not None},
         reasons={group: it.reason for group, it in outcomes.items() if it.reason},
         cautions={group: it.cautions for group, it in outcomes.items() if it.cautions},
     )
-    if not len(result):
+    if batch is None and not result.fits:
         raise _nothing_fitted(grouping, result.reasons)
     if notes := result.notes():
         warn("\n".join(notes))
@@ -118,4 +124,4 @@ def _nothing_fitted(grouping: Grouping, reasons: dict[int, str]) -> OgiveError:
     group, reason = next(iter(reasons.items()))
     if len(set(reasons.values())) == 1:
         return OgiveError(reason)
-    return OgiveError(f"No group could be fitted. For {grouping.name(group)}: {reason}")
+    return OgiveError(f"No group could be fitted. For {grouping.keys.name(group)}: {reason}")

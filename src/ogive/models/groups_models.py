@@ -1,0 +1,61 @@
+"""lm and glm as a batch of groups needs them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ogive.data.columns import Floats, Integers
+from ogive.formula.design import Design
+from ogive.inference.estimates import Local
+from ogive.models.base import require_numeric_response
+from ogive.models.call import Call
+from ogive.models.groups_batch import Model, Solved
+from ogive.models.groups_rows import Columns
+from ogive.models.lm import overall_fit
+from ogive.solvers import stacked
+from ogive.solvers.stacked import Stack
+
+
+def stacked_model(call: Call, design: Design) -> Model | None:
+    """The model of a call, if it can be solved in stacks."""
+    if call.model != "lm":
+        return None
+    require_numeric_response(design, "lm")
+    return Linear(design.terms.intercept)
+
+
+def _nobs(stack: Stack) -> Integers:
+    return np.full(len(stack.y), stack.y.shape[1]) if stack.w is None else (stack.w > 0).sum(axis=1)
+
+
+@dataclass(frozen=True)
+class Linear:
+    """Least squares."""
+
+    intercept: bool
+    has_t_tests = True
+
+    def solve(self, stack: Stack) -> Solved:
+        solutions, explained = stacked.least_squares(stack, self.intercept)
+        nobs, w = _nobs(stack), stack.w
+        log_weights = np.zeros(len(nobs)) if w is None else np.log(w + (w == 0)).sum(axis=1)
+        variance = solutions.deviance / (nobs - stack.x.shape[1])
+        return Solved(solutions, nobs, variance, (explained, log_weights))
+
+    def glance(self, solved: Solved) -> Columns:
+        (explained, log_weights), found = solved.extras, solved.solutions
+        rank = found.working.shape[1]
+        return overall_fit(
+            explained, found.deviance, log_weights, solved.nobs, rank, self.intercept
+        )
+
+    def mean(self, eta: Floats) -> Floats:
+        return eta
+
+    def local(self, stack: Stack, eta: Floats) -> Local:
+        z: Any = stack.x
+        residuals, scale = stack.y - eta, 1.0 if stack.w is None else np.sqrt(stack.w)
+        return Local(z, eta, stack.w, residuals, lambda: residuals * scale)

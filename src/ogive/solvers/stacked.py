@@ -1,0 +1,114 @@
+"""Many small regressions at once, as arrays whose first axis runs over the groups.
+
+Only plain problems are solved here. A group that is ill-conditioned, aliased or fitted perfectly
+is marked as not plain, and left to the solvers for a single problem, which know what to do.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ogive.data.columns import Floats, Mask
+from ogive.numerics.least_squares import MOST_GROWTH
+
+# Residuals this small beside the response, as sums of squares, are near to its rounding.
+_CLOSE_FIT = 1e-10
+
+
+class Stack(NamedTuple):
+    """Groups padded to one length: `x` is groups x columns x rows, the rest groups x rows.
+
+    Padding repeats a row of the same group, with weight zero.
+    """
+
+    x: Floats
+    y: Floats
+    w: Floats | None
+    offset: Floats | None
+    trials: Floats | None
+
+    @property
+    def net_y(self) -> Floats:
+        return self.y if self.offset is None else self.y - self.offset
+
+
+class Solutions(NamedTuple):
+    """One solution a group. All refer to the working columns, which are `x` less `centre`."""
+
+    centre: Floats
+    working: Floats
+    bread: Floats  # the inverse of Z'WZ
+    deviance: Floats
+    is_plain: Mask
+
+    def coef(self) -> Floats:
+        coef = self.working.copy()
+        coef[:, 0] -= np.vecdot(self.centre, self.working)
+        return coef
+
+    def variances(self) -> Floats:
+        """Of the coefficients, for a dispersion of 1."""
+        intercept = -self.centre
+        intercept[:, 0] = 1
+        variances = self.bread.diagonal(axis1=1, axis2=2).copy()
+        variances[:, 0] = np.vecdot(intercept, times(self.bread, intercept))
+        return variances
+
+
+def times(matrices: Floats, vectors: Floats) -> Floats:
+    """Each matrix times its vector."""
+    return (matrices @ vectors[:, :, None])[:, :, 0]
+
+
+def predictor(z: Floats, working: Floats) -> Floats:
+    """Each group's columns times its coefficients."""
+    return (working[:, None, :] @ z)[:, 0]
+
+
+def centred(x: Floats, intercept: bool) -> tuple[Floats, Floats]:
+    """The working columns, and what was subtracted. A constant column becomes exactly zero."""
+    if not intercept:
+        return x, np.zeros(x.shape[:2])
+    centre = x[:, :, 0].copy()
+    centre[:, 0] = 0
+    return x - centre[:, :, None], centre
+
+
+def whiten(z: Floats, weighted: Floats) -> tuple[Floats, Mask]:
+    """The inverse Cholesky factor of each Z'WZ, and which of those are well conditioned.
+
+    LAPACK would refuse all groups for the sake of one that is singular; here that one gets NaN.
+    """
+    gram = weighted @ z.mT
+    inverse = np.zeros(gram.shape)
+    for j in range(gram.shape[1]):
+        known = inverse[:, :j, :j]
+        shared = np.einsum("gik,gk->gi", known, gram[:, j, :j])
+        inverse[:, j, j] = scale = 1 / np.sqrt(gram[:, j, j] - np.vecdot(shared, shared))
+        inverse[:, j, :j] = np.einsum("gi,gik->gk", shared * -scale[:, None], known)
+    growth = np.einsum("gij,gij,gjj->gi", inverse, inverse, gram)
+    return inverse, (growth <= MOST_GROWTH).all(axis=1)
+
+
+def least_squares(stack: Stack, intercept: bool) -> tuple[Solutions, Floats]:
+    """The solutions, and the sum of squares that each explains beyond any intercept."""
+    z, centre = centred(stack.x, intercept)
+    origin = stack.net_y[:, 0] if intercept else np.zeros(len(z))
+    y = stack.net_y - origin[:, None]
+    weighted = z if stack.w is None else z * stack.w[:, None]
+    whitener, is_sound = whiten(z, weighted)
+    bread, effects = whitener.mT @ whitener, times(whitener, times(weighted, y))
+    working = times(whitener.mT, effects)
+    # Regressing the residuals again wins back the digits that cross-products lose.
+    residuals = y - predictor(z, working)
+    working += times(bread, times(weighted, residuals))
+    rss = np.vecdot(residuals, residuals if stack.w is None else residuals * stack.w)
+    working[:, 0] += origin
+    effects[:, 0] += origin / whitener[:, 0, 0]
+    is_plain = is_sound & np.isfinite(rss) & (rss > _CLOSE_FIT**2 * np.vecdot(effects, effects))
+    slopes = effects[:, int(intercept) :]
+    explained = np.vecdot(slopes, slopes)
+    is_plain &= rss > _CLOSE_FIT * explained
+    return Solutions(centre, working, bread, rss, is_plain), explained
