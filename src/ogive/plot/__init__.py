@@ -5,6 +5,27 @@ new figure. A figure of one panel gives its Axes, and one of several its Figure.
 """
 
 from ogive.plot.checks import calibration, diagnostics
+from ogive.plot.comparisons import candidates, compare
+from ogive.plot.estimates import across_taus, coefficients
 from ogive.plot.fits import fit, variance
+from ogive.plot.one_variable import box, density, histogram
+from ogive.plot.several_variables import correlations, counts, lines, pairs, scatter
 
-__all__ = ["calibration", "diagnostics", "fit", "variance"]
+__all__ = [
+    "across_taus",
+    "box",
+    "calibration",
+    "candidates",
+    "coefficients",
+    "compare",
+    "correlations",
+    "counts",
+    "density",
+    "diagnostics",
+    "fit",
+    "histogram",
+    "lines",
+    "pairs",
+    "scatter",
+    "variance",
+]

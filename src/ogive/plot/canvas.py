@@ -141,17 +141,25 @@ def name_ticks(axis: Any, names: Sequence[str], most: int = 40) -> None:
 def annotate(ax: Axes, texts: Sequence[str], x: Any, y: Any) -> None:
     """Write beside points: towards the middle of the panel, and clear of each other if possible."""
     ax.autoscale_view()
-    to_points, taken = 72 / ax.figure.dpi, list[Bbox]()
-    middle = ax.transAxes.transform((0.5, 0.5)) * to_points
-    for text, point in zip(texts, zip(x, y, strict=True), strict=True):
-        here, width = ax.transData.transform(point) * to_points, 5.5 * len(text)
-        side, rise = np.where(here > middle, -1, 1)
-        places = [(5 * s, 10 * r * rise) for r in (0, 1, -1, 2, 3) for s in (side, -side)]
-        boxes = [Bbox.from_bounds(*here + p, np.sign(p[0]) * width, 9) for p in places]
-        chosen = int(np.argmin([box.count_overlaps(taken) for box in boxes]))
+    points, scale = np.column_stack([x, y]), 72 / ax.figure.dpi
+    spots, panel = ax.transData.transform(points) * scale, Bbox(ax.bbox.get_points() * scale)
+    taken = [Bbox([spot - 2, spot + 2]) for spot in spots]
+    for text, point, here in zip(texts, points, spots, strict=True):
+        side, rise = np.where(here > panel.get_points().mean(axis=0), -1, 1)
+        places = [(5 * s, 10 * r * rise) for r in (0, 1, -1, 2, -2) for s in (side, -side)]
+        boxes = [
+            Bbox([here + p - (0, 4.5), here + p + (1.1 * p[0] * len(text), 4.5)]) for p in places
+        ]
+        faults = [box.count_overlaps(taken) + (not panel.contains(*box.p1)) for box in boxes]
+        chosen = int(np.argmin(faults))
         taken.append(boxes[chosen])
-        note = ax.annotate(text, point, places[chosen], textcoords="offset points", size="small")
-        note.set(ha="left" if places[chosen][0] > 0 else "right", va="center", in_layout=False)
+        note = ax.annotate(text, tuple(point), places[chosen], textcoords="offset points")
+        note.set(
+            size="small",
+            ha="left" if places[chosen][0] > 0 else "right",
+            va="center",
+            in_layout=False,
+        )
         note.set_bbox({"facecolor": "white", "alpha": 0.6, "linewidth": 0, "pad": 0.5})
         literal(note)
 
@@ -163,11 +171,10 @@ def reference(ax: Axes, *, x: float | None = None, y: float | None = None) -> Li
 
 
 def swatches(names: Sequence[str], marker: str = "o", line: str = "none") -> Entries:
-    """Legend entries for groups in their colours; none if there are too many to tell apart."""
-    if len(names) > MOST_LEGEND_LINES:
-        return []
-    pairs = zip(colours(len(names)), names, strict=True)
-    return [(Line2D([], [], color=c, marker=marker, linestyle=line), name) for c, name in pairs]
+    """Legend entries for groups in their colours. Of many, a few show how the colours run."""
+    count, shades = len(names), colours(len(names))
+    shown = range(count) if count <= MOST_LEGEND_LINES else np.linspace(0, count - 1, 6, dtype=int)
+    return [(Line2D([], [], color=shades[n], marker=marker, ls=line), names[n]) for n in shown]
 
 
 def legend(ax: Axes, entries: Entries, title: str | None = None) -> None:

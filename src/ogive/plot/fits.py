@@ -10,9 +10,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
 
-from ogive.data.columns import Factor, Floats
-from ogive.errors import OgiveError, check_choice, check_level
+from ogive.data.columns import Floats
+from ogive.errors import check_choice, check_level
 from ogive.plot import canvas
 from ogive.plot.canvas import Entries, Target
 from ogive.plot.points import bin_means, dodge, draw_points, equal_bins, spread_out
@@ -85,7 +86,7 @@ def fit(
             entries += _draw_quantiles(panel, scene, values, np.atleast_1d(quantiles))
         if mark is not None:
             _draw_marks(panel, model, scene, mark, kinds[0] if kinds else None, level)
-        finish(panel, scene, name, entries if panel is axes[0] else [], len(axes))
+        finish(panel, scene, [name], entries if panel is axes[0] else [], len(axes))
     return axes[0] if hasattr(fit, "designs") else canvas.figure_of(axes)
 
 
@@ -111,10 +112,12 @@ def _ask(method: Any, scene: Scene, new: Any = None, **options: Any) -> Any:
     return method(new or scene.grid, **options)
 
 
-def finish(ax: Axes, scene: Scene, title: str, entries: Entries, panel_count: int = 1) -> None:
+def finish(
+    ax: Axes, scene: Scene, titles: list[str], entries: Entries, panel_count: int = 1
+) -> None:
     """The x axis, the title with its notes, and the legend."""
     scene.x.mark_axis(ax.xaxis)
-    lines = [title, *scene.notes()]
+    lines = [*titles, *scene.notes()]
     width = 64 if panel_count == 1 else 40
     canvas.label(ax, title="\n".join(canvas.shortened(line, width) for line in lines))
     groups = scene.groups
@@ -174,7 +177,7 @@ def draw_curves(ax: Axes, model: Model, scene: Scene, plain: bool = False) -> En
     values, taus = model.predict(scene.grid), taus_of(model)
     if len(taus):
         return _draw_quantiles(ax, scene, values.reshape(len(values), -1), taus)
-    style = {"color": canvas.DARK} if plain and scene.lanes is None else {}
+    style = {"color": canvas.DARK, "linestyle": "--"} if plain and scene.lanes is None else {}
     return [(draw_along(ax, scene, values, **style), "Fit")]
 
 
@@ -225,11 +228,9 @@ def _draw_marks(
 ) -> None:
     variables = scene.complete(mark)
     new = {name: variable.column for name, variable in variables.items()}
-    y, x = centres(model, new), variables[scene.x.name].positions
-    if scene.x.levels:
-        x = _codes_in(variables[scene.x.name], scene.x.levels)
-        if (lanes := scene.lanes) is not None:
-            x = x + dodge(_codes_in(variables[lanes.name], lanes.levels), len(lanes.levels))[0]
+    x, y = variables[scene.x.name].like(scene.x).positions, centres(model, new)
+    if scene.x.levels and (lanes := scene.lanes) is not None:
+        x = x + dodge(variables[lanes.name].like(lanes).codes, len(lanes.levels))[0]
     if kind is not None:
         table = _ask(model.predict, scene, new, interval=kind, level=level)
         lower, upper = (table[end].to_numpy() for end in _ENDS)
@@ -237,14 +238,6 @@ def _draw_marks(
     ax.plot(x, y, "D", color=canvas.DARK, markeredgecolor="white", markersize=8, zorder=4)
     if len(x) <= _MOST_WRITTEN_MARKS:
         canvas.annotate(ax, [*map(format_number, y)], x, y)
-
-
-def _codes_in(variable: Any, levels: tuple[str, ...]) -> Any:
-    factor: Factor = variable.grouped().column
-    codes = factor.recode(levels).codes
-    if codes.min() < 0:
-        raise OgiveError(f"mark= has a value of '{variable.name}' that is not among those drawn.")
-    return codes
 
 
 def variance(
@@ -275,10 +268,12 @@ def variance(
         panel, spread_out(scene.x, scene.lanes), squares, scene.groups, weights=rows.weights
     )
     canvas.label(panel, y=f"Squared residual of {rows.y.name}")
-    finish(panel, scene, name, [(draw_along(panel, scene, variances), "Fitted variance")])
+    finish(panel, scene, [name], [(draw_along(panel, scene, variances), "Fitted variance")])
     panel.set_ylim(0, panel.get_ylim()[1])
-    ticks = [float(f"{root**2:.1g}") for root in np.linspace(0, panel.get_ylim()[1] ** 0.5, 8)]
-    panel.set_yticks([tick for tick in ticks if tick <= panel.get_ylim()[1]])
+    top = panel.get_ylim()[1] ** 0.5
+    roots = np.asarray(MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(0, top))
+    panel.set_yticks(roots[roots <= top] ** 2)
+    panel.yaxis.set_major_formatter("{x:g}")
     return panel
 
 

@@ -24,6 +24,7 @@ def draw_points(
     *,
     weights: Floats | None = None,
     colour: str = canvas.GREY,
+    marker: str = "o",
     small: bool = False,
 ) -> Any:
     """Draw rows in the colour of their group, with areas that follow their weights."""
@@ -38,8 +39,9 @@ def draw_points(
     area = np.interp(len(x), [50, 500, 5000], [26, 14, 6]) / (2.5 if small else 1)
     alpha = float(np.interp(len(x), [50, 500, 5000], [0.85, 0.55, 0.3]))
     sizes = area if weights is None else np.clip(area * weights / weights.mean(), 2, 10 * area)
+    sizes = sizes if marker == "o" else 2 * sizes
     shades = palette if groups is None else palette[codes]
-    return ax.scatter(x, y, sizes, shades, alpha=alpha, linewidths=0, zorder=1.5)
+    return ax.scatter(x, y, sizes, shades, marker=marker, alpha=alpha, linewidths=0, zorder=1.5)
 
 
 def _draw_cells(
@@ -79,18 +81,24 @@ def binning_note(count: int) -> list[str]:
     return [f"{count:,} rows, binned"] if count > MOST_POINTS else []
 
 
+def padded(values: Floats, share: float) -> tuple[float, float]:
+    """Limits of an axis that leave a margin around some values."""
+    margin = share * np.ptp(values) or 0.5
+    return values.min() - margin, values.max() + margin
+
+
 def dodge(codes: Any, count: int) -> tuple[Any, float]:
     """How far groups stand from the tick of a level that they share, and the room of each."""
     room = 0.8 / count
     return (codes - (count - 1) / 2) * room, room
 
 
-def spread_out(variable: Variable, groups: Variable | None = None) -> Floats:
+def spread_out(variable: Variable, groups: Variable | None = None, seed: int = 0) -> Floats:
     """The positions of rows; at a level they are jittered, each group in its own lane."""
     if not variable.levels:
         return variable.positions
     shift, room = dodge(0, 1) if groups is None else dodge(groups.codes, len(groups.levels))
-    noise = np.random.default_rng(0).uniform(-0.5, 0.5, len(variable))
+    noise = np.random.default_rng(seed).uniform(-0.5, 0.5, len(variable))
     return variable.positions + shift + _JITTER * room * noise
 
 

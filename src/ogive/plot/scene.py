@@ -68,8 +68,9 @@ def scene_of(
     by: str | None = None,
     at: Mapping[str, Any] | None = None,
     data: Any = None,
+    reach: Variable | None = None,
 ) -> Scene:
-    """Choose what was left open, read the rows, and lay the grid."""
+    """Choose what was left open, read the rows, and lay a grid that also covers `reach`."""
     rows_of, names = fit.rows_of(data, response=True), predictors_of(fit.designs)
     sample = used_rows(rows_of, names, min(_TYPICAL_FROM, 10**7 // (len(names) + 1))).columns
     chosen = _held_by_caller(at or {}, names)
@@ -78,17 +79,16 @@ def scene_of(
     free = [name for name in _term_columns(fit.designs) if name not in chosen and name != by]
     if x is None:
         x = next((name for name in free if name not in discrete), free[0] if free else None)
-    elif x not in names:
-        raise OgiveError(f"x={x!r} is not a predictor of this fit. {did_you_mean(x, names)}")
     if by is None:
         few = (n for n in free if n in discrete and n != x)
         by = next((n for n in few if len(sample[n].grouped().levels) <= len(canvas.PALETTE)), None)
     rows = used_rows(rows_of, [name for name in (x, by) if name is not None])
     raw = Variable("Row", rows.positions + 1.0) if x is None else rows.columns[x]
-    shown = raw.grouped() if x in discrete else raw
+    shown = raw.grouped() if x in discrete or raw.levels else raw
     groups = None if by is None else rows.columns[by].grouped()
     lanes = groups if by in names and by != x else None
-    paths, sources, values = _lay_paths(raw, shown, lanes, observed_only=x in limits)
+    beyond = np.empty(0) if reach is None or shown.levels else reach.numbers
+    paths, sources, values = _lay_paths(raw, shown, lanes, x in limits, beyond)
     typical = {name: _typical(sample[name]) for name in names} | chosen
     grid = {name: value.column[np.zeros_like(sources)] for name, value in typical.items()}
     grid |= {raw.name: values}
@@ -136,7 +136,7 @@ def _typical(variable: Variable) -> Variable:
 
 
 def _lay_paths(
-    raw: Variable, shown: Variable, lanes: Variable | None, observed_only: bool
+    raw: Variable, shown: Variable, lanes: Variable | None, observed_only: bool, beyond: Floats
 ) -> tuple[list[Path], Integers, Column]:
     """The curves and, for each row of the grid, a row of its group and its value of x."""
     members = [np.arange(len(raw))] if lanes is None else lanes.members()
@@ -153,7 +153,7 @@ def _lay_paths(
             x = (places[:, None] + shift + room * np.array([-0.4, 0.4, np.nan])).ravel()
             along, steps = raw.column[rows[first]], np.arange(len(first)).repeat(3)
         else:
-            along = _grid(raw.numbers[rows], observed_only)
+            along = _grid(np.append(raw.numbers[rows], beyond), observed_only)
             x, steps = raw.placed(along), np.arange(len(along))
         paths.append(Path(x, start + steps, colour))
         sources.append(np.full(len(along), rows[0]))

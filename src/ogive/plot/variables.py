@@ -91,6 +91,15 @@ class Variable:
         names = tuple(map(values.text, range(len(known)))) if self.unit else as_factor(known).levels
         return Variable(self.name, Factor(Codebook(known).codes(self.column), names, "factor"))
 
+    def like(self, other: Variable) -> Variable:
+        """These values coded as the levels of `other`, if it has any, so as to share its axis."""
+        if not other.levels:
+            return self
+        factor = as_factor(self.grouped().column).recode(other.levels)
+        if factor.codes.min() < 0:
+            raise OgiveError(f"'{self.name}' has a value here that is not among those drawn.")
+        return Variable(self.name, factor)
+
     def members(self) -> list[Integers]:
         """The rows of each level."""
         ends = np.cumsum(np.bincount(self.codes, minlength=len(self.levels)))
@@ -101,6 +110,7 @@ class Variable:
         canvas.label(axis.axes, **{axis.axis_name: self.name})
         if self.levels:
             canvas.name_ticks(axis, self.levels)
+            axis.axes.set(**{f"{axis.axis_name}lim": (-0.5, len(self.levels) - 0.5)})
         elif self.unit is not None:
             axis.axis_date()
             axis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=8))

@@ -1,0 +1,242 @@
+"""How columns go together: scatters, lines, pairs and correlations."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from ogive import description
+from ogive.data.columns import Floats, Integers
+from ogive.data.sources import Source, as_source
+from ogive.description.correlation import correlations as correlation_matrix
+from ogive.errors import OgiveError
+from ogive.plot import canvas
+from ogive.plot.canvas import Target
+from ogive.plot.points import MOST_POINTS, binning_note, draw_points, padded, spread_out
+from ogive.plot.variables import Variable, from_source, numeric_names, read
+
+_MOST_LABELS = 300
+_MOST_PAIRED = 10
+_MOST_WRITTEN = 14  # columns whose correlations are written in their cells
+_LINE_VERTICES = 40_000
+
+
+def _frame(ax: Axes, x: Variable, y: Variable, groups: Variable | None, **style: str) -> Axes:
+    x.mark_axis(ax.xaxis)
+    y.mark_axis(ax.yaxis)
+    if groups is not None:
+        canvas.legend(ax, canvas.swatches(groups.levels, **style), groups.name)
+    return ax
+
+
+def scatter(
+    x: Any, y: Any, data: Any = None, *, by: Any = None, labels: Any = None, ax: Target = None
+) -> Axes:
+    """One point a row; over 10,000 rows are binned.
+
+    Args:
+        x: Values, or the name of a column. Levels are jittered.
+        y: The same for the other axis.
+        data: The table that names refer to.
+        by: Groups, which get a colour each.
+        labels: Text to write beside the points; rows where it is missing or empty get none.
+        ax: An Axes or a Figure to draw on.
+
+    >>> import ogive as og
+    >>> ax = og.plot.scatter([1, 2], [3, 5], labels=["Ann", "Bo"])
+    >>> [text.get_text() for text in ax.texts]
+    ['Ann', 'Bo']
+    """
+    across, up, groups, names = read(data, x=x, y=y, by=by, labels=labels)
+    labelled = np.empty(0, np.intp) if names is None else _labelled_rows(names)
+    panel, xs, ys = canvas.one_panel(ax), spread_out(across, groups), spread_out(up, groups, seed=1)
+    draw_points(panel, xs, ys, groups, colour=canvas.BLUE)
+    canvas.label(panel, title="".join(binning_note(len(xs))) or None)
+    canvas.annotate(panel, [names.text(row) for row in labelled], xs[labelled], ys[labelled])
+    return _frame(panel, across, up, groups)
+
+
+def _labelled_rows(names: Variable) -> Integers:
+    if names.levels:
+        rows = np.flatnonzero(np.array([*map(bool, names.levels), False])[names.codes])
+    else:
+        rows = np.flatnonzero(names.positions == names.positions)
+    if len(rows) > _MOST_LABELS:
+        raise OgiveError(
+            f"labels= has {len(rows):,} labels; the limit is {_MOST_LABELS}, as more cannot be "
+            "read. Make it missing or empty in the rows that need none."
+        )
+    return rows
+
+
+def counts(x: Any, y: Any, data: Any = None, *, ax: Target = None) -> Axes:
+    """A scatter in which the area of a point shows how often its pair of values occurs.
+
+    >>> import ogive as og
+    >>> ax = og.plot.counts("parent", "child", og.datasets.load("galton"))
+    >>> len(ax.collections[0].get_offsets())
+    102
+    """
+    across, up = read(data, x=x, y=y)
+    panel, xs, ys = canvas.one_panel(ax), across.positions, up.positions
+    # A few rows tell cheaply whether there are too many different pairs to draw.
+    for rows in (slice(4 * MOST_POINTS), slice(None)):
+        pairs, repeats = np.unique(xs[rows] + 1j * ys[rows], return_counts=True)
+        if len(pairs) > MOST_POINTS:
+            return scatter(x, y, data, ax=panel)
+    most = int(repeats.max())
+    unit = min(float(np.interp(len(pairs), [100, 2000], [300, 60])) / most, 30)
+    panel.scatter(pairs.real, pairs.imag, unit * repeats, canvas.BLUE, alpha=0.6, linewidths=0)
+    style: dict[str, Any] = {
+        "marker": "o",
+        "ls": "none",
+        "color": canvas.BLUE,
+        "alpha": 0.6,
+        "mew": 0,
+    }
+    shown = sorted({int(float(f"{most * share:.1g}")) or 1 for share in (0.02, 0.2, 0.8)})
+    key: canvas.Entries = [(Line2D([], [], ms=(unit * n) ** 0.5, **style), f"{n:,}") for n in shown]
+    canvas.legend(panel, key, "Rows")
+    return _frame(panel, across, up, None)
+
+
+def lines(x: Any, y: Any, data: Any = None, *, by: Any = None, ax: Target = None) -> Axes:
+    """One line for each group, through its rows in the order of x.
+
+    >>> import ogive as og
+    >>> ax = og.plot.lines("month", "rear_share", og.datasets.load("seatbelts"), by="year")
+    >>> len(ax.collections[0].get_segments())
+    16
+    """
+    across, up, groups = read(data, x=x, y=y, by=by)
+    xs, ys = across.positions, up.positions
+    members = [np.arange(len(xs))] if groups is None else groups.members()
+    paths = []
+    for rows in members:
+        ordered = rows[np.argsort(xs[rows], kind="stable")]
+        kept = ordered[_extremes(ys[ordered], min(_LINE_VERTICES // len(members), 2000))]
+        paths.append(np.column_stack([xs[kept], ys[kept]]))
+    panel, colours = canvas.one_panel(ax), canvas.colours(len(paths))
+    width = 1.6 if len(paths) <= canvas.MOST_LEGEND_LINES and len(xs) < 2000 else 0.9
+    panel.add_collection(LineCollection(paths, colors=colours, linewidths=width))
+    for path, colour in zip(paths, colours, strict=True):
+        if len(path) == 1:
+            panel.plot(*path.T, ".", color=colour)
+    panel.autoscale_view()
+    return _frame(panel, across, up, groups, marker="none", line="-")
+
+
+def _extremes(y: Floats, most: int) -> Any:
+    """The rows of a long line that decide how it looks: the top and bottom of each stretch."""
+    if len(y) <= most:
+        return slice(None)
+    length = -(-2 * len(y) // most)
+    stretches = np.pad(y, (0, -len(y) % length), mode="edge").reshape(-1, length)
+    starts = np.arange(len(stretches)) * length
+    ends = [0, len(y) - 1]
+    return np.unique(np.r_[starts + stretches.argmin(1), starts + stretches.argmax(1), ends])
+
+
+def _chosen(source: Source, columns: Sequence[str] | None, by: Any = None) -> list[str]:
+    if columns is None:
+        columns = [n for n in numeric_names(source) if not (isinstance(by, str) and n == by)]
+    if isinstance(columns, str) or len(columns) < 2:
+        raise OgiveError("This figure needs two or more columns of numbers. List them in columns=.")
+    return list(columns)
+
+
+def pairs(
+    data: Any, columns: Sequence[str] | None = None, *, by: Any = None, ax: Target = None
+) -> Figure:
+    """Each column against each other: scatters below the diagonal, and correlations above.
+
+    `columns` are by default all that hold numbers, and `by` colours groups. Rows with a missing
+    value in any of them are left out.
+
+    >>> import ogive as og
+    >>> len(og.plot.pairs(og.datasets.load("iris"), by="Species").axes)
+    16
+    """
+    source = as_source(data)
+    names = _chosen(source, columns, by)
+    if (size := len(names)) > _MOST_PAIRED:
+        raise OgiveError(
+            f"There are {size} columns; the limit for pairs is {_MOST_PAIRED}. Choose some with "
+            "columns=, or see them all with og.plot.correlations()."
+        )
+    *variables, groups = read(source, **{f"x{j}": name for j, name in enumerate(names)}, by=by)
+    matrix = correlation_matrix([variable.numbers for variable in variables], "pearson")
+    places = [variable.positions for variable in variables]
+    limits = [padded(values, 0.06) for values in places]
+    side = float(np.clip(8 / size, 1.2, 2.4))
+    axes = canvas.panels(ax, size * size, (side, side), columns=size)
+    for (row, column), panel in zip(np.ndindex(size, size), axes, strict=True):
+        if row < column:
+            panel.set_axis_off()
+            style: dict[str, Any] = {"ha": "center", "va": "center", "transform": panel.transAxes}
+            panel.text(0.5, 0.5, f"r = {matrix[row, column]:.2f}", **style)
+            continue
+        if row == column:
+            bars = description.histogram(places[row])
+            heights, inside = 0.9 * bars.counts / bars.counts.max(), panel.get_xaxis_transform()
+            panel.stairs(heights, bars.breaks, fill=True, color="#BBBBBB", transform=inside)
+        else:
+            draw_points(panel, places[column], places[row], groups, colour=canvas.BLUE, small=True)
+        panel.set(xlim=limits[column], ylim=limits[row])
+        _edge_axis(panel.xaxis, variables[column], row == size - 1)
+        _edge_axis(panel.yaxis, variables[row], column == 0)
+    axes[0].set_yticks([])  # a histogram's height is not on the scale of its column
+    if groups is not None:
+        canvas.legend(axes[size - 1], canvas.swatches(groups.levels), groups.name)
+        if (key := axes[size - 1].get_legend()) is not None:  # out of the way of the correlation
+            key.set_loc("upper left")
+            key.set_bbox_to_anchor((0.9, 1))
+    return canvas.figure_of(axes)
+
+
+def _edge_axis(axis: Any, variable: Variable, is_outer: bool) -> None:
+    """Only the outer panels have ticks, which are most of the cost of a panel."""
+    if is_outer:
+        variable.mark_axis(axis)
+        axis.set_tick_params(labelsize="small")
+    else:
+        axis.set_ticks([])
+
+
+def correlations(
+    data: Any,
+    columns: Sequence[str] | None = None,
+    *,
+    method: str = "pearson",
+    use: str = "complete",
+    ax: Target = None,
+) -> Axes:
+    """The matrix of `og.cor` as a map, blue for positive and red for negative.
+
+    >>> import ogive as og
+    >>> ax = og.plot.correlations(og.datasets.load("cars"))
+    >>> [text.get_text() for text in ax.texts]
+    ['1.00', '0.81', '0.81', '1.00']
+    """
+    source = as_source(data)
+    names = _chosen(source, columns)
+    values = np.array([from_source(source, name).numbers for name in names]).T
+    matrix = description.cor(values, method=method, use=use)
+    panel = canvas.one_panel(ax, (6.6, 5.4))
+    image = panel.imshow(matrix, cmap="RdBu", vmin=-1, vmax=1, interpolation="nearest")
+    panel.figure.colorbar(image, ax=panel, label=f"{method.capitalize()} correlation", shrink=0.8)
+    for axis in (panel.xaxis, panel.yaxis):
+        canvas.name_ticks(axis, names, most=30)
+    panel.spines[:].set_visible(False)
+    if len(names) <= _MOST_WRITTEN:
+        style: dict[str, Any] = {"ha": "center", "va": "center", "size": min(80 / len(names), 10)}
+        for (row, column), value in np.ndenumerate(matrix):
+            ink = "white" if abs(value) > 0.6 else canvas.DARK
+            panel.text(column, row, f"{value:.2f}", color=ink, **style)
+    return panel
