@@ -259,3 +259,19 @@ def test_what_polars_writes_comes_back(rows, separator, style):
     assert_frame_equal(
         read(frame.write_csv(separator=separator, quote_style=style)), frame, check_exact=True
     )
+
+
+@pytest.mark.parametrize("text", ["y,x\n1,2\n3\n", "y,x,z\n1,2\n3,4\n", "y,x\n7,2,3\n4,5,6\n"])
+def test_a_small_ragged_file_passes_neither_for_decimal_commas_nor_for_row_names(text):
+    with pytest.raises(og.OgiveError, match="where the table has"):
+        read(text)
+
+
+def test_commas_in_names_and_numbers_are_not_separators():
+    found = columns("Weight, kg;Height, cm\n1,5;2,5\n3,5;4,5\n")
+    assert found == {"Weight, kg": [1.5, 3.5], "Height, cm": [2.5, 4.5]}
+
+
+def test_long_identifiers_keep_their_digits():
+    with pytest.warns(og.OgiveWarning, match="read as text"):
+        assert read("id,x\n12345678901234567890,1\n12345678901234567891,2\n")["id"].n_unique() == 2

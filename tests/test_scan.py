@@ -3,6 +3,7 @@ import gc
 import gzip
 import io
 import os
+import pickle
 
 import numpy as np
 import polars as pl
@@ -190,3 +191,21 @@ def test_a_long_pipe_goes_through_a_temporary_file(monkeypatch):
     del table
     gc.collect()
     assert not path.exists()
+
+
+def test_a_scan_can_be_pickled(tmp_path):
+    table = scan(late(tmp_path, "2.5"))
+    assert_frame_equal(streamed(pickle.loads(pickle.dumps(table))), streamed(table))
+
+
+def test_only_a_bare_parquet_query_is_read_as_its_file(tmp_path):
+    path = tmp_path / "t.parquet"
+    FRAME.write_parquet(path)
+    assert scan(pl.scan_parquet(path)).paths == (path,)
+    for query in (
+        pl.scan_parquet(path, n_rows=2000),
+        pl.scan_parquet(path, row_index_name="row"),
+        pl.scan_parquet([path, path]),
+        pl.scan_parquet(path).filter(pl.col("k") > 5),
+    ):
+        assert_frame_equal(scan(query).collect(), query.collect())

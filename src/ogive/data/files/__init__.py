@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import re
+from contextlib import suppress
 from typing import Unpack
 
 import polars as pl
@@ -49,4 +52,17 @@ def scan(source: Location | pl.LazyFrame, **options: Unpack[ReadOptions]) -> Sca
         return FileScan(find_files(source), pattern_of(source), Options.of(options))
     if options:
         raise OgiveError("A LazyFrame takes no options. Give them to polars, where it is made.")
-    return LazyScan(source)
+    path = _parquet_behind(source)
+    return scan(path) if path else LazyScan(source)
+
+
+def _parquet_behind(query: pl.LazyFrame) -> str | None:
+    """The file of a query that only scans one, which we read in less memory than polars does."""
+    with suppress(pl.exceptions.PolarsError, OSError):
+        plan = query.explain(optimized=False)
+        found = re.match(r"Parquet SCAN \[(.+)\]", plan)
+        if found and os.path.isfile(found[1]):
+            plain = pl.scan_parquet(found[1], glob=False)
+            same_columns = plain.collect_schema() == query.collect_schema()
+            return found[1] if same_columns and plain.explain(optimized=False) == plan else None
+    return None

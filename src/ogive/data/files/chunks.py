@@ -167,8 +167,11 @@ def _is_regular(chunk: Chunk, frame: pl.DataFrame) -> bool:
     """Whether every row has all its fields, and none is blank."""
     data, layout = chunk.data, chunk.layout
     separator, quote = layout.dialect.separator, layout.dialect.quote or ""
-    if quote and f" {quote}".encode() in data[:4096] and separator != " ":
-        return False  # a quote after a space opens a field, which polars does not know
+    if quote and quote.encode() in data and f" {quote}".encode() in data:
+        # A quote after a space opens a field, which polars does not know.
+        opening = f"(?:{re.escape(separator)}|\n) +{re.escape(quote)}"
+        if re.search(opening.encode(), b"\n" + data):
+            return False
     if all(map(_has_blanks, frame)):
         filler = re.escape(separator + quote).encode()
         if re.search(rb"\n[ \t\r%b]*\n" % filler, b"\n" + data):

@@ -20,6 +20,7 @@ from ogive.errors import OgiveError
 
 _NUMBER = r"[+−-]?[.,]?[0-9][0-9.,]*(?:[eE][+-]?[0-9]+)?"
 _NUMBER_AND_UNIT = rf"^{_NUMBER}(?: ?[%°-]| [^0-9 ]{{1,5}})?$"
+_DATE = r"^[0-9]{1,4}[-/][0-9]{1,2}[-/][0-9]{2,4}(?:[ T][0-9]|$)"
 _MOSTLY = 0.8
 _MOST_LEVELS_WITH_UNITS = 10
 
@@ -39,7 +40,7 @@ class Style:
         """The style that the options and the first values of each column show."""
         given = [options.na] if isinstance(options.na, str) else options.na
         missing = readings.MISSING if given is None else tuple(given)
-        among_numbers = (*missing, *readings.MISSING_AMONG_NUMBERS)
+        among_numbers = (*missing, *readings.MISSING, *readings.MISSING_AMONG_NUMBERS)
         columns = [list(set(column).difference(among_numbers)) for column in sample]
         mark = options.decimal or _decimal_mark(columns, separator)
         numbers = {".": WITH_POINT, ",": WITH_COMMA, None: (*WITH_POINT, *WITH_COMMA)}[mark]
@@ -137,10 +138,16 @@ class ColumnType:
         values = reading.attempt(text)
         if values.null_count() == text.null_count():
             return values
-        if reading is INTEGER and DECIMAL in self.style.trusted & {*self.candidates[1:2]}:
+        may_widen = reading is INTEGER and DECIMAL in self.style.trusted & {*self.candidates[1:2]}
+        if may_widen and not self._are_identifiers(text):
             self.candidates = self.candidates[1:]
             return self.convert(text)
         return None
+
+    def _are_identifiers(self, text: pl.Series) -> bool:
+        """Whole numbers too long for an integer, which as decimals would lose their last digits."""
+        too_long = text.cast(pl.Int64, strict=False).null_count() > text.null_count()
+        return too_long and not self._asked and text.str.contains("^[0-9]+$").all()
 
     def narrow(self, text: pl.Series, first_row: int, file: str) -> None:
         """Keep the readings that fit more text."""
@@ -152,6 +159,8 @@ class ColumnType:
         self._has_values = True
         first = text.drop_nulls()[:1].to_list()
         tried = [way for way in self.candidates if way.matches(first)] or self.candidates[:1]
+        if tried[0] is INTEGER and self._are_identifiers(text):
+            tried = [INTEGER]
         results = {way: way.attempt(text) for way in tried}
         self.candidates = [way for way in tried if results[way].null_count() == text.null_count()]
 
@@ -187,15 +196,11 @@ class ColumnType:
         if self._asked or text.dtype != pl.String:
             return None
         text = text.head(1000).drop_nulls()
-        with_units = text.str.contains(_NUMBER_AND_UNIT).sum() >= max(_MOSTLY * len(text), 1)
-        if not with_units and not self.odd_value:
+        enough = max(_MOSTLY * len(text), 1)
+        if text.str.contains(f"{_NUMBER_AND_UNIT}|{_DATE}").sum() < enough:
             return None
-        plain = text.str.contains(f"^{_NUMBER}$")
-        are_numbers = plain.sum() >= max(_MOSTLY * len(text), 1)
-        are_amounts = with_units and text.n_unique() > _MOST_LEVELS_WITH_UNITS
-        first = text[:20].to_list()
-        are_dates = bool(first) and any(way.matches(first) for way in readings.DATES)
-        if not (are_numbers or are_amounts or are_dates):
+        plain = text.str.contains(f"^{_NUMBER}$|{_DATE}")
+        if plain.sum() < enough and text.n_unique() <= _MOST_LEVELS_WITH_UNITS:
             return None
         value = self.odd_value or f"'{text[plain.arg_min() or 0]:.60}'"
         return (

@@ -24,6 +24,7 @@ from ogive.data.files.records import (
 from ogive.errors import OgiveError, listing
 
 SAMPLE_LINES = 100
+_LEAST_SAMPLE_LINES, _SAMPLE_CHARACTERS = 20, 2**18  # for very wide tables
 _ENCODING_BYTES = 2**20
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "ascii"]
 _ONE_COLUMN = "\t"
@@ -53,6 +54,7 @@ def find_layout(file: File, options: Options) -> Layout:
     while footer and lines and not lines[-1].strip():
         lines.pop()
     del lines[max(len(lines) - footer, 0) :]
+    del lines[max(_SAMPLE_CHARACTERS // max([1, *map(len, lines)]), _LEAST_SAMPLE_LINES) :]
     if lines and (told := re.fullmatch(r'"?sep=([ -~\t])"?\s*', lines[0])):  # written for Excel
         lines, skip, separator = lines[1:], skip + 1, separator or told[1]
     if not any(line.strip(SEPARATORS + ' "\n') for line in lines):
@@ -64,7 +66,10 @@ def find_layout(file: File, options: Options) -> Layout:
     width = usual_width(rows or records)
     rows = [row for row in rows if len(row.fields) == width]
     values = [[row.fields[at] for row in rows if row.fields[at]] for at in range(width)]
-    names = _column_names(header, values, len(rows), options, file.name)
+    is_quoted = bool(rows) and lines[rows[0].line - skip - 1].startswith(dialect.quote or "\n")
+    is_short = header is not None and len(header.fields) < width
+    has_labels = width > 1 and _are_row_names(values[0], len(rows), is_quoted or not is_short)
+    names = _column_names(header, values, has_labels, options, file.name)
     columns = {name: at for at, name in enumerate(names) if name}
     blank = tuple(at for at, name in enumerate(names) if name == "")
     sample = {name: values[at] for name, at in columns.items()}
@@ -86,19 +91,26 @@ def _encoding(file: File) -> str:
 
 
 def _separator(lines: Sequence[str], quote: str | None) -> str:
-    found = evident_separator(lines[:30], quote)
-    if found is None and all(is_number(line.strip(' "\n')) for line in lines[1:] if line.strip()):
-        return _ONE_COLUMN
-    found = found or sniffed_separator(lines, quote) or _ONE_COLUMN
-    if found not in ", ":
+    if found := evident_separator(lines[:30], quote):
         return found
+    first, *rest = (line.strip(' "\n') for line in lines if line.strip())
+    if all(map(is_number, rest)) and (is_number(first) or set(first).isdisjoint(SEPARATORS)):
+        return _ONE_COLUMN
+    found = sniffed_separator(lines, quote) or next((it for it in SEPARATORS if it in first), " ")
     if found == " ":
         return found if any(re.search('[0-9"]', line) for line in lines) else _ONE_COLUMN
-    # Thousands or decimal commas pass for separators, but leave the header in one piece.
-    if not re.search(r"[0-9] +[0-9]", lines[-1] + lines[len(lines) // 2]):
-        return found
-    split, aligned = (Dialect(mark, None).sample(lines, 1, "") for mark in ", ")
-    return " " if _has_words_across(aligned) and not _has_words_across(split) else found
+    return _instead_of_comma(lines) or found if found == "," else found
+
+
+def _instead_of_comma(lines: Sequence[str]) -> str | None:
+    """Decimal and thousands commas can pass for separators, but they lie inside numbers."""
+    for separator in ";\t ":
+        rows = Dialect(separator, None).sample(lines, 1, "")
+        fields = [field for row in rows[-9:] for field in row.fields if "," in field]
+        in_numbers = sum(map(is_number, fields)) > len(fields) / 2
+        if in_numbers and usual_width(rows) > 1 and _has_words_across(rows):
+            return separator
+    return None
 
 
 def _has_words_across(records: Sequence[Record]) -> bool:
@@ -183,12 +195,14 @@ class _Head:
     def _is_header(self, first: Record, rows: Sequence[Record]) -> bool:
         if not self.numeric and self.options.names and first.fields != list(self.options.names):
             raise self._either(first)
+        if not self.numeric and any(way.matches(first.fields[:1]) for way in readings.DATES):
+            return False
         if not self._is_data(first):
             return not self.numeric or bool(self._cells(first)) or len(first.fields) != self.width
         if rows and _are_years(self._cells(first)) and not _are_years(self._cells(rows[0])):
             return True
-        counted = [field for field in first.fields if field]
-        if len(counted) > 2 and counted == [str(at) for at in range(len(counted))]:
+        cells = self._cells(first)
+        if len(cells) > 2 and _counts_up(cells) and (cells[0] == "0" or cells != first.fields):
             raise self._either(first)
         return False
 
@@ -225,15 +239,23 @@ def _are_years(cells: Sequence[str]) -> bool:
     return in_order and all(re.fullmatch("(1[89]|2[01])[0-9][0-9]", cell) for cell in cells)
 
 
+def _are_row_names(labels: list[str], rows: int, any_whole: bool) -> bool:
+    """Distinct labels. Bare numbers below a short header must count the rows, or a name is lost."""
+    if len(set(labels)) < rows or any(is_number(it) and re.search("[.,]", it) for it in labels):
+        return False
+    return any_whole or not all(map(is_number, labels)) or _counts_up(labels)
+
+
+def _counts_up(cells: Sequence[str]) -> bool:
+    return any(list(cells) == [str(start + at) for at in range(len(cells))] for start in (0, 1))
+
+
 def _column_names(
-    header: Record | None, values: list[list[str]], rows: int, options: Options, file: str
+    header: Record | None, values: list[list[str]], are_labels: bool, options: Options, file: str
 ) -> list[str | None]:
     """A name for each field: "" for a blank column and None for row names that are left out."""
     width = len(values)
     given = [unicodedata.normalize("NFC", field) for field in header.fields] if header else []
-    labels = values[0]
-    are_labels = width > 1 and len(set(labels)) == rows
-    are_labels &= not any(is_number(label) and re.search("[.,]", label) for label in labels[:9])
     if header and len(given) == width - 1 and values[-1] and are_labels:
         given = ["", *given]
     if header and (any(given[width:]) or any(values[len(given) :])):
@@ -243,7 +265,7 @@ def _column_names(
         for at, (name, column) in enumerate(zip_longest(given[:width], values))
     ]
     positions = [at for at, name in enumerate(names) if name]
-    if header and not given[0] and are_labels and labels:
+    if header and not given[0] and are_labels and values[0]:
         names[0] = options.row_names
         positions.remove(0)
     if options.names is not None:

@@ -26,6 +26,9 @@ class Reading:
     parse: Callable[[pl.Series], pl.Series]
     convention: str | None = None  # the option that asks for it
 
+    def __reduce__(self) -> tuple[Callable[[int], Reading], tuple[int]]:
+        return _reading, (_ALL.index(self),)  # readings are told apart by identity
+
     def matches(self, values: Sequence[str]) -> bool:
         """Whether a few values all have the right form."""
         return all(map(re.compile(self.pattern).fullmatch, values))
@@ -110,6 +113,11 @@ LOGICAL = Reading(
     "logical", "TRUE|True|true|FALSE|False|false", lambda text: text.str.to_lowercase() == "true"
 )
 DATES = _dates()
+_ALL = (INTEGER, *WITH_POINT, *WITH_COMMA, LOGICAL, *DATES)
+
+
+def _reading(position: int) -> Reading:
+    return _ALL[position]
 
 
 _ANY_NUMBER = re.compile("|".join(way.pattern for way in (DECIMAL, WITH_POINT[-1], WITH_COMMA[-1])))
