@@ -1,0 +1,299 @@
+"""The families of generalised linear models (McCullagh and Nelder, 1989)."""
+
+from __future__ import annotations
+
+import math
+import re
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from ogive.data.columns import Floats
+from ogive.distributions.links import LINKS, Link, Mean
+from ogive.errors import OgiveError, did_you_mean, listing
+
+_TINY = 1e-200  # stands in for zero inside a logarithm that is then multiplied by zero
+
+
+class Terms(NamedTuple):
+    """What each row adds to the deviance, and to its derivatives with respect to `eta`."""
+
+    deviance: Floats
+    score: Floats  # the first derivative of -deviance / 2
+    information: Floats  # the second derivative of deviance / 2, or its expectation
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """How the variance of a response depends on its mean, together with a link."""
+
+    link: Link
+
+    name: ClassVar[str]
+    links: ClassVar[tuple[str, ...]]  # the first is the default
+    fixed_dispersion: ClassVar[bool] = False
+    has_likelihood: ClassVar[bool] = True
+    mean_range: ClassVar[tuple[float, float]] = (0.0, math.inf)
+    reaches_ends: ClassVar[bool] = False  # whether a response may lie at an end of `mean_range`
+
+    @abstractmethod
+    def variance(self, mean: Mean) -> Floats:
+        """The variance of a response of weight 1, over the dispersion."""
+
+    @abstractmethod
+    def variance_slope(self, mean: Mean) -> Floats:
+        """The derivative of `variance` with respect to the mean."""
+
+    @abstractmethod
+    def deviance(self, y: Floats, mean: Mean) -> Floats:
+        """The deviance of each row, at weight 1."""
+
+    @abstractmethod
+    def log_likelihood(self, y: Floats, w: Floats, trials: Floats, dispersion: float) -> Floats:
+        """The log-likelihood of each row if its mean were its own response."""
+
+    def residual(self, y: Floats, mean: Mean) -> Floats:
+        """The response less the mean."""
+        return y - mean.mu
+
+    def first_guess(self, y: Floats, w: Floats | None, average: float) -> Floats:
+        """A mean for each row that is near its response and inside the range of every link."""
+        return y
+
+    @property
+    def is_canonical(self) -> bool:
+        """Whether observed and expected information are the same."""
+        return self.link.name == self.links[0]
+
+    @cached_property
+    def eta_range(self) -> tuple[float, float]:
+        """The linear predictors that give a possible mean."""
+        with np.errstate(divide="ignore"):
+            low, high = sorted(self.link(np.array(self.mean_range)).tolist())
+        return low, high
+
+    def allows(self, eta: Floats) -> bool:
+        """Whether every linear predictor gives a possible mean."""
+        low, high = self.eta_range
+        is_above = low == -math.inf or eta.min(initial=math.inf) > low
+        return bool(is_above and (high == math.inf or eta.max(initial=-math.inf) < high))
+
+    def pull(self, y: Floats) -> Floats:
+        """-1 or 1 for a row that fits ever better as `eta` goes that way to infinity, or else 0."""
+        if not self.reaches_ends:
+            return np.zeros(len(y))
+        falls, rises = map(math.isinf, self.eta_range)
+        return 1.0 * (rises & (y >= self.mean_range[1])) - (falls & (y <= 0))
+
+    def terms(self, y: Floats, eta: Floats, observed: bool = False) -> Terms:
+        """The terms at weight 1, with the expected information or else the `observed` one."""
+        mean = self.link.mean(eta)
+        ratio = mean.slope / self.variance(mean)
+        score, information = self.residual(y, mean) * ratio, mean.slope * ratio
+        if observed and not self.is_canonical:
+            information -= score * (self.link.bend(eta, mean) - ratio * self.variance_slope(mean))
+        return Terms(self.deviance(y, mean), score, information)
+
+
+class Gaussian(Family):
+    name = "gaussian"
+    links = ("identity", "log", "inverse")
+    mean_range = (-math.inf, math.inf)
+    eta_range = (-math.inf, math.inf)
+
+    def variance(self, mean: Mean) -> Floats:
+        return np.ones(1)
+
+    def variance_slope(self, mean: Mean) -> Floats:
+        return np.zeros(1)
+
+    def deviance(self, y: Floats, mean: Mean) -> Floats:
+        return (y - mean.mu) ** 2
+
+    def log_likelihood(self, y: Floats, w: Floats, trials: Floats, dispersion: float) -> Floats:
+        return np.log(w / (2 * np.pi * dispersion)) / 2
+
+    def first_guess(self, y: Floats, w: Floats | None, average: float) -> Floats:
+        return np.where(y > 0 if self.link.name == "log" else y != 0, y, abs(average) / 10 or 1)
+
+    def pull(self, y: Floats) -> Floats:
+        return -1.0 * ((y <= 0) & (self.link.name == "log"))
+
+
+class Binomial(Family):
+    """The response is a proportion, and the weight its number of trials."""
+
+    name = "binomial"
+    links = ("logit", "probit", "cauchit", "cloglog", "log", "identity")
+    fixed_dispersion = True
+    mean_range = (0.0, 1.0)
+    reaches_ends = True
+
+    def variance(self, mean: Mean) -> Floats:
+        return mean.mu * mean.rest
+
+    def variance_slope(self, mean: Mean) -> Floats:
+        return mean.rest - mean.mu
+
+    def residual(self, y: Floats, mean: Mean) -> Floats:
+        return y * mean.rest - (1 - y) * mean.mu  # keeps its digits when the mean is nearly 1
+
+    def deviance(self, y: Floats, mean: Mean) -> Floats:
+        failed = 1 - y
+        if not y @ failed:  # all are 0 or 1, and one logarithm will do
+            return -2 * np.log(y * mean.mu + failed * mean.rest)
+        return 2 * (_times_log_ratio(y, mean.mu) + _times_log_ratio(failed, mean.rest))
+
+    def log_likelihood(self, y: Floats, w: Floats, trials: Floats, dispersion: float) -> Floats:
+        if not y @ (1 - y):
+            return np.zeros(len(y))
+        ways = -np.log1p(trials) - special.betaln(trials * y + 1, trials * (1 - y) + 1)
+        return w * (ways / trials - special.entr(y) - special.entr(1 - y))
+
+    def first_guess(self, y: Floats, w: Floats | None, average: float) -> Floats:
+        trials = 1 if w is None else np.where(y * (1 - y) > 0, w, 1)
+        return (trials * y + 0.5) / (trials + 1)
+
+
+class Poisson(Family):
+    name = "poisson"
+    links = ("log", "identity", "sqrt")
+    fixed_dispersion = True
+    reaches_ends = True
+
+    def variance(self, mean: Mean) -> Floats:
+        return mean.mu
+
+    def variance_slope(self, mean: Mean) -> Floats:
+        return np.ones(1)
+
+    def deviance(self, y: Floats, mean: Mean) -> Floats:
+        return 2 * (_times_log_ratio(y, mean.mu) - (y - mean.mu))
+
+    def log_likelihood(self, y: Floats, w: Floats, trials: Floats, dispersion: float) -> Floats:
+        return -w * (special.entr(y) + y + special.gammaln(y + 1))
+
+    def first_guess(self, y: Floats, w: Floats | None, average: float) -> Floats:
+        return (y + (average or 1)) / 2
+
+
+class QuasiBinomial(Binomial):
+    name = "quasibinomial"
+    fixed_dispersion = has_likelihood = False
+
+
+class QuasiPoisson(Poisson):
+    name = "quasipoisson"
+    fixed_dispersion = has_likelihood = False
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(Poisson):
+    """Counts with variance mu + mu^2 / theta. A `theta` of NaN has yet to be estimated."""
+
+    theta: float = math.nan
+
+    name = "negative_binomial"
+    is_canonical = False
+
+    def variance(self, mean: Mean) -> Floats:
+        return mean.mu * (1 + mean.mu / self.theta)
+
+    def variance_slope(self, mean: Mean) -> Floats:
+        return 1 + 2 * mean.mu / self.theta
+
+    def deviance(self, y: Floats, mean: Mean) -> Floats:
+        if math.isinf(self.theta):
+            return super().deviance(y, mean)
+        shrunk = (y + self.theta) * np.log1p((y - mean.mu) / (mean.mu + self.theta))
+        return 2 * (_times_log_ratio(y, mean.mu) - shrunk)
+
+    def log_likelihood(self, y: Floats, w: Floats, trials: Floats, dispersion: float) -> Floats:
+        poisson = super().log_likelihood(y, w, trials, dispersion)
+        if math.isinf(self.theta):
+            return poisson
+        from ogive.distributions.special import stirling_error
+
+        errors = stirling_error(y + self.theta) - stirling_error(np.array([self.theta]))
+        return poisson + w * (errors - np.log1p(y / self.theta) / 2)
+
+
+class Gamma(Family):
+    name = "gamma"
+    links = ("inverse", "identity", "log", "sqrt")
+
+    def variance(self, mean: Mean) -> Floats:
+        return mean.mu**2
+
+    def variance_slope(self, mean: Mean) -> Floats:
+        return 2 * mean.mu
+
+    def deviance(self, y: Floats, mean: Mean) -> Floats:
+        ratio = y / mean.mu
+        return 2 * (ratio - 1 - np.log(ratio))
+
+    def log_likelihood(self, y: Floats, w: Floats, trials: Floats, dispersion: float) -> Floats:
+        from ogive.distributions.special import log_gamma_kernel
+
+        return w * (log_gamma_kernel(np.array([1 / dispersion]), np.ones(1)) - np.log(y))
+
+    def first_guess(self, y: Floats, w: Floats | None, average: float) -> Floats:
+        return (y + average) / 2  # a response near zero would otherwise outweigh all the others
+
+
+class InverseGaussian(Gamma):
+    name = "inverse_gaussian"
+    links = ("1/mu^2", "inverse", "identity", "log")
+
+    def variance(self, mean: Mean) -> Floats:
+        return mean.mu**2 * mean.mu
+
+    def variance_slope(self, mean: Mean) -> Floats:
+        return 3 * mean.mu**2
+
+    def deviance(self, y: Floats, mean: Mean) -> Floats:
+        return (y / mean.mu - 1) ** 2 / y
+
+    def log_likelihood(self, y: Floats, w: Floats, trials: Floats, dispersion: float) -> Floats:
+        return -w * (math.log(2 * math.pi * dispersion) + 3 * np.log(y)) / 2
+
+
+def _times_log_ratio(y: Floats, mu: Floats) -> Floats:
+    return y * np.log(y / mu + _TINY)
+
+
+_KINDS = (Gaussian, Binomial, Poisson, Gamma, InverseGaussian)
+FAMILIES: dict[str, type[Family]] = {
+    kind.name: kind for kind in (*_KINDS, QuasiBinomial, QuasiPoisson, NegativeBinomial)
+}
+_SPELLINGS = {name.replace("_", ""): name for name in FAMILIES} | {
+    "normal": "gaussian",
+    "negbin": "negative_binomial",
+    "nb": "negative_binomial",
+}
+_R_CALL = re.compile(r"""([\w. -]+)\(\s*(?:link\s*=\s*)?["']?([\w/^]*)["']?\s*\)\s*""")
+
+
+def family_of(name: str, link: str | None = None) -> Family:
+    """The family for a name in our spelling or R's, which may hold the link.
+
+    >>> family_of("Gamma(link = 'log')")
+    Gamma(link=<log link>)
+    """
+    if isinstance(name, str) and (call := _R_CALL.fullmatch(name)):
+        if call[2] and link not in (None, call[2]):
+            raise OgiveError(f"family={name!r} and link={link!r} name different links. Give one.")
+        name, link = call[1], call[2] or link
+    key = re.sub(r"[_. -]", "", str(name).lower())
+    if key not in _SPELLINGS:
+        raise OgiveError(f"family={name!r} is not known. {did_you_mean(name, FAMILIES)}")
+    kind = FAMILIES[_SPELLINGS[key]]
+    if link is not None and link not in kind.links:
+        raise OgiveError(
+            f"The {kind.name} family has no link {link!r}. Use one of {listing(kind.links)}."
+        )
+    return kind(LINKS[link or kind.links[0]])

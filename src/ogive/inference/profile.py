@@ -1,0 +1,159 @@
+"""Profile-likelihood intervals, solved for exactly (Venzon and Moolgavkar, 1988).
+
+A bound is the value of a coefficient at which the best deviance over all the others has risen by
+a chi-squared quantile, times the dispersion.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from ogive.data.blocks import Blocks
+from ogive.data.columns import Floats
+from ogive.data.progress import track
+from ogive.distributions.families import Family
+from ogive.errors import OgiveError
+from ogive.inference.estimates import Estimates
+from ogive.inference.wald import critical_value
+from ogive.numerics.matrix import Rows
+from ogive.solvers.scoring.likelihood import Likelihood
+from ogive.solvers.scoring.newton import examine
+from ogive.solvers.scoring.separation import Separation
+from ogive.solvers.scoring.solve import solve
+
+# In standard errors. The step that is this small is still taken, and leaves about its square.
+_LAST_STEP = 1e-4
+_MOST_STEPS = 15
+
+
+def profile_intervals(
+    blocks: Blocks[Rows],
+    family: Family,
+    estimates: Estimates,
+    deviance: float,
+    separation: Separation | None,
+    level: float,
+) -> tuple[Floats, Floats]:
+    """The lower and upper bound of each coefficient. A side without a bound is infinite."""
+    reach, basis = critical_value(level, math.inf), estimates.basis
+    rise = reach**2 * estimates.dispersion
+    if not rise > 1e-12 * deviance or (family.name == "gaussian" and family.is_canonical):
+        margin = reach * estimates.std_errors  # the profile is a parabola
+        return estimates.coef - margin, estimates.coef + margin
+    likelihood = Likelihood.of(blocks, family, basis)
+    if separation is not None:
+        likelihood = replace(likelihood, blocks=likelihood.blocks.map(separation.remaining))
+    bounds = np.full((2, basis.width), np.nan)
+    contrasts = basis.kept_coef(np.eye(basis.rank))
+    for place in track(range(basis.rank), "Profile intervals", basis.rank):
+        column = basis.kept[place]
+        for end, side in enumerate((-1, 1)):
+            bound = None
+            if math.isfinite(estimates.coef[column]):
+                bound = _by_newton(likelihood, estimates, contrasts[place], deviance, side * reach)
+            if bound is None:
+                profile = _Refits(blocks, family, estimates, place)
+                bound = profile.crossing(deviance + rise, side)
+            bounds[end, column] = bound
+    return bounds[0], bounds[1]
+
+
+def _by_newton(
+    likelihood: Likelihood, estimates: Estimates, contrast: Floats, deviance: float, reach: float
+) -> float | None:
+    """Solve for the bound and the other coefficients together, starting from Wald's bound.
+
+    The bound is that of `contrast @ working`. None means that the surface is too far from a bowl.
+    """
+    dispersion, along = estimates.dispersion, estimates.bread @ contrast
+    error = math.sqrt(dispersion * (contrast @ along))
+    point = estimates.working + along * (reach * dispersion / error)
+    for _ in range(_MOST_STEPS):
+        here = examine(likelihood, point, likelihood(point, True))
+        if here is None:
+            return None
+        # The step has a part that changes the coefficient, and a part that refits the others.
+        along = here.whitener.solve(contrast)
+        variance, change = contrast @ along, contrast @ here.step
+        refit_gain = max(here.gain - change**2 / variance, 0)
+        squared = (here.surface.deviance - refit_gain - deviance) / dispersion
+        if squared <= 0 or change * reach >= 0:
+            return None
+        # The signed root of the rise in deviance is nearly straight, so that is what is solved.
+        root = math.copysign(math.sqrt(squared), reach)
+        move = (root - reach) * root * dispersion * variance / change
+        point = here.target + along * ((move - change) / variance)
+        if abs(move) < _LAST_STEP * error and refit_gain < 1e-6 * dispersion:
+            return float(contrast @ point)
+    return None
+
+
+class _Refits:
+    """The profile of one coefficient by whole fits, which cope with separation and boundaries."""
+
+    def __init__(
+        self, blocks: Blocks[Rows], family: Family, estimates: Estimates, place: int
+    ) -> None:
+        basis = estimates.basis
+        self._blocks, self._family = blocks, family
+        self._column, self._others = basis.kept[place : place + 1], np.delete(basis.kept, place)
+        self._estimate = float(estimates.coef[basis.kept[place]])
+        self._error = float(estimates.std_errors[basis.kept[place]])
+
+    def deviance(self, value: float) -> float:
+        """The least deviance with the coefficient at `value`; infinite if that cannot be."""
+        column, others = self._column, self._others
+
+        def fixed(rows: Rows) -> Rows:
+            offset = rows.x.select(column).times(np.array([value]))
+            offset = offset if rows.offset is None else offset + rows.offset
+            return rows._replace(x=rows.x.select(others), offset=offset)
+
+        try:
+            return solve(self._blocks.map(fixed), self._family).deviance
+        except OgiveError:
+            return math.inf
+
+    def crossing(self, target: float, side: int) -> float:
+        """Where, on one side of the estimate, the profile reaches `target`."""
+        from scipy.optimize import brentq
+
+        if self._estimate == side * math.inf or math.isnan(self._estimate):
+            return side * math.inf
+        excess = cache(lambda value: min(self.deviance(value) - target, 1e6 * target))
+        stride = self._stride()
+        inside = self._estimate
+        if math.isinf(inside):
+            inside = _first_where(lambda value: excess(value) < 0, 0.0, -side * stride)
+        outside = _first_where(lambda value: excess(value) > 0, inside, side * stride)
+        if not math.isfinite(outside - inside):
+            return outside if math.isfinite(inside) else math.nan
+
+        def known_inside(value: float) -> float:  # a fit at the very boundary may fail
+            return -1.0 if value == self._estimate else excess(value)
+
+        return float(brentq(known_inside, inside, outside, xtol=1e-9 * stride, rtol=1e-10))
+
+    def _stride(self) -> float:
+        """The standard error, or else a change that moves the linear predictor by about 1."""
+        if self._error > 0 and self._family.eta_range == (-math.inf, math.inf):
+            return self._error
+        column = self._column
+        sizes = self._blocks.results(
+            lambda rows: np.abs(rows.x.select(column).times(np.ones(1))).max(initial=0)
+        )
+        return max(1 / float(max(sizes)), np.nan_to_num(self._error))
+
+
+def _first_where(holds: Callable[[float], bool], start: float, stride: float) -> float:
+    """The first value at which something holds, in strides that grow; infinite if there is none."""
+    if math.isfinite(start):
+        for value in start + stride * 2.0 ** np.array([*range(8), *range(8, 36, 3)]):
+            if holds(value):
+                return float(value)
+    return math.copysign(math.inf, stride)

@@ -1,0 +1,87 @@
+"""The pass that every iteration makes: the deviance and its derivatives at some coefficients."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ogive.data.blocks import Blocks
+from ogive.data.columns import Floats
+from ogive.distributions.families import Family, Terms
+from ogive.numerics.basis import Basis
+from ogive.numerics.matrix import Matrix, Rows
+from ogive.numerics.products import Products, products
+from ogive.solvers.scoring.newton import Surface
+
+_KEPT_BYTES = 2**22
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """A family on blocks of working columns. Calling it makes one pass."""
+
+    blocks: Blocks[Rows]
+    family: Family
+    shape: Matrix  # the working columns of no rows
+
+    @classmethod
+    def of(cls, blocks: Blocks[Rows], family: Family, basis: Basis) -> Self:
+        """From blocks of the model's own columns."""
+        working = blocks.keep(
+            lambda rows: rows._replace(x=basis.apply(rows.x)),
+            lambda rows: rows.x.dense.nbytes + 4 * rows.y.nbytes,
+            _KEPT_BYTES,
+        )
+        return cls(working, family, working.first(lambda rows: rows.x.take(np.arange(0))))
+
+    def __call__(self, point: Floats, observed: bool) -> Surface:
+        family = self.family
+
+        def terms(y: Floats, eta: Floats) -> Terms:
+            if family.allows(eta):
+                return family.terms(y, eta, observed)
+            return Terms(np.full(len(y), math.inf), np.zeros(len(y)), np.zeros(len(y)))
+
+        # Pearson's statistic needs the expected information, and only the dispersion needs it.
+        with_pearson = not family.fixed_dispersion and (family.is_canonical or not observed)
+        return self.total(point, terms, with_pearson)
+
+    def total(
+        self, point: Floats, terms: Callable[[Floats, Floats], Terms], with_pearson: bool = False
+    ) -> Surface:
+        """The sum of any `terms` of the response and the linear predictor."""
+
+        def step(rows: Rows) -> tuple[float, Floats, Products, float]:
+            rows = weighted_only(rows)
+            with np.errstate(all="ignore"):
+                deviance, score, information = terms(rows.y, predictor(rows, point))
+                weighted = rows.weighted(score)
+                return (
+                    weighted_sum(rows, deviance),
+                    rows.x.transposed_times(weighted),
+                    products(rows.x, rows.weighted(information)),
+                    float(weighted @ (score / information)) if with_pearson else math.nan,
+                )
+
+        deviance, score, information, pearson = self.blocks.reduce(step)
+        return Surface(deviance, score, information.assemble(self.shape), pearson)
+
+
+def predictor(rows: Rows, point: Floats) -> Floats:
+    """The linear predictor, offset included. A point may have further parameters at its end."""
+    eta = rows.x.times(point[: rows.x.width])
+    return eta if rows.offset is None else eta + rows.offset
+
+
+def weighted_only(rows: Rows) -> Rows:
+    """Without the rows of no weight, whose means need not even be possible."""
+    return rows if rows.w is None or rows.w.all() else rows.take(rows.w > 0)
+
+
+def weighted_sum(rows: Rows, values: Floats) -> float:
+    """The sum of `values` times the weights."""
+    return float(values.sum() if rows.w is None else values @ rows.w)

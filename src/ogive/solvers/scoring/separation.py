@@ -1,0 +1,162 @@
+"""Separation: a direction in which the likelihood rises for ever (Albert and Anderson, 1984).
+
+Along it some rows come to be fitted perfectly, and the others do not move. Newton steps that never
+shrink only suggest which rows those are. Separation is declared on proof alone: a direction that
+is checked against every row.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ogive.data.blocks import Blocks
+from ogive.data.columns import Floats, Mask
+from ogive.distributions.families import family_of
+from ogive.numerics.basis import Basis
+from ogive.numerics.least_squares import least_squares
+from ogive.numerics.matrix import Matrix, Rows
+from ogive.numerics.products import cross
+from ogive.solvers.scoring.likelihood import Likelihood, weighted_only
+from ogive.solvers.scoring.newton import iterates, restricted
+
+# A separated row moves about 1 on the logit scale in each step, and over 0.02 with any link.
+_LEAST_MOVE = 2e-3
+_NEGLIGIBLE_SHARE = 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class Separation:
+    """Directions to infinity among the working coefficients, each far outrunning the next."""
+
+    directions: Floats  # one in each row
+    slacks: Floats  # for each, the most that rounding moves a row that stays
+    free: Floats  # for each, a blend of all directions that the remaining rows cannot see
+    rows: int  # that are fitted perfectly
+
+    def sides(self, z: Matrix) -> Floats:
+        """-1 or 1 for each row whose linear predictor goes that way to infinity, or else 0."""
+        return _first_signs(z.times(self.directions.T), self.slacks[:, None])
+
+    def remaining(self, rows: Rows) -> Rows:
+        """Rows of working columns, with no weight on those that are separated."""
+        return rows._replace(w=rows.weighted(1 - np.abs(self.sides(rows.x))))
+
+    def followed_by(self, later: Separation, basis: Basis) -> Separation:
+        """With the separation that was found, on `basis`, among the remaining rows."""
+        directions, free = (
+            np.nan_to_num(basis.coef(d.T)).T for d in (later.directions, later.free)
+        )
+        return Separation(
+            np.vstack([self.directions, directions]),
+            np.concatenate([self.slacks, later.slacks]),
+            np.vstack([self.free, free]),
+            self.rows + later.rows,
+        )
+
+    def limits(self, coef: Floats, basis: Basis, units: Floats) -> Floats:
+        """The model's coefficients at the limit: finite, infinite, or NaN if any value will do.
+
+        `units` holds a size for each coefficient, such as a standard error.
+        """
+
+        def signs(directions: Floats) -> Floats:
+            sizes = np.nan_to_num(basis.coef(directions.T).T / units)
+            return _first_signs(sizes, _NEGLIGIBLE_SHARE * np.abs(sizes).max(1, keepdims=True))
+
+        sides = signs(self.directions)
+        coef = np.where(signs(self.free), np.nan, coef)
+        return np.where(sides, np.copysign(np.inf, sides), coef)
+
+
+def _first_signs(values: Floats, slacks: Floats) -> Floats:
+    """For each column, the sign of the first value that is beyond its slack."""
+    signs = np.sign(values) * (np.abs(values) > slacks)
+    first = signs[0]
+    for later in signs[1:]:
+        first = np.where(first, first, later)
+    return first
+
+
+def find_separation(likelihood: Likelihood, step: Floats, units: Floats) -> Separation | None:
+    """The separation that a Newton step points to, if it can be proved."""
+    family, blocks = likelihood.family, likelihood.blocks.map(weighted_only)
+
+    def stays(rows: Rows) -> Mask:
+        return (family.pull(rows.y) == 0) | (np.abs(rows.x.times(step)) < _LEAST_MOVE)
+
+    axes = _null_space(blocks.map(lambda rows: Rows(rows.x, rows.y).take(stays(rows))), units)
+    if not axes.size:
+        return None
+    blend = axes @ np.random.default_rng(0).uniform(1, 2, axes.shape[1])
+    noise = _slack(blocks, blend, stays)
+
+    def is_fixed(rows: Rows) -> Mask:
+        return np.abs(rows.x.times(blend)) <= noise
+
+    def as_outcomes(rows: Rows) -> Rows:
+        return Rows(rows.x, (family.pull(rows.y) + 1) / 2).take(~is_fixed(rows))
+
+    free = Likelihood(blocks.map(as_outcomes), family_of("binomial"), likelihood.shape)
+    found = _dividing_direction(free, axes)
+    if found is None:
+        return None
+    direction, least_margin, count = found
+    slack = _slack(blocks, direction, is_fixed)
+    if least_margin <= slack:
+        return None
+    return Separation(direction[None], np.array([slack]), blend[None], count)
+
+
+def _null_space(blocks: Blocks[Rows], units: Floats) -> Floats:
+    """Columns that span the directions in which none of the rows moves."""
+    solution = least_squares(blocks, refine=False)
+    basis = solution.basis
+    aliased = np.delete(np.arange(basis.width), basis.kept)
+    axes = np.zeros((basis.width, len(aliased)))
+    axes[aliased, np.arange(len(aliased))] = 1
+    if len(aliased) and basis.rank:
+        products = blocks.reduce(
+            lambda rows: cross(basis.apply(rows.x), rows.x.select(aliased), np.ones(rows.x.size))
+        )
+        axes[basis.kept] = -basis.kept_coef(solution.whitener.solve(products))
+    return axes * units[aliased]
+
+
+def _slack(blocks: Blocks[Rows], direction: Floats, stays: Callable[[Rows], Mask]) -> float:
+    """A bound on the moves along `direction` that are only rounding."""
+
+    def step(rows: Rows) -> float:
+        moves = np.abs(rows.x.times(direction))
+        return float(max(1e-13 * moves.max(initial=0), 100 * moves[stays(rows)].max(initial=0)))
+
+    return max(blocks.results(step))
+
+
+def _dividing_direction(outcomes: Likelihood, axes: Floats) -> tuple[Floats, float, int] | None:
+    """A direction that puts every row on its own side, the least margin, and the count of rows.
+
+    A logistic regression finds one if there is one: at the latest, when its deviance is below that
+    of a single row on the wrong side.
+    """
+    objective = restricted(outcomes, np.zeros(len(axes)), axes)
+    for here in iterates(objective, np.zeros(axes.shape[1])):
+        direction = axes @ here.target
+        least, count = _least_margin(outcomes.blocks, direction)
+        if least > 0.1:
+            return direction, least, count
+        if here.gain < 1e-9 * here.surface.deviance:
+            break
+    return None
+
+
+def _least_margin(outcomes: Blocks[Rows], direction: Floats) -> tuple[float, int]:
+    def step(rows: Rows) -> tuple[float, int]:
+        margins = (2 * rows.y - 1) * rows.x.times(direction)
+        return float(margins.min(initial=math.inf)), len(margins)
+
+    margins, counts = zip(*outcomes.results(step), strict=True)
+    return min(margins), sum(counts)
