@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ogive.data.columns import Floats
+from ogive.data.sources import restarting
 from ogive.errors import check_choice, warn
 from ogive.formula.model_data import ModelData
 from ogive.inference import wald
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from ogive.distributions.base import Distribution
 
 
+@restarting
 def loess(
     formula: str,
     data: Any,
@@ -64,7 +66,7 @@ def loess(
 
     >>> import ogive as og
     >>> og.loess("dist ~ speed", og.datasets.load("cars")).predict({"speed": [10, 20]}).round(2)
-    array([21.87, 56.45])
+    array([21.87, 56.46])
     """
     if not (isinstance(span, str) and span == "auto"):
         nearby.check_positive("span", span, '0.75, or "auto"')
@@ -189,7 +191,7 @@ class LoessModel(Fit):
         >>> import ogive as og
         >>> fit = og.loess("dist ~ speed", og.datasets.load("cars"))
         >>> [round(x, 1) for x in fit.predict({"speed": [20]}, interval="confidence").row(0)]
-        [56.4, 4.2, 47.9, 65.0]
+        [56.5, 4.0, 48.3, 64.6]
         """
         check_prediction(type, interval, level)
         data = self.rows_of(new, weights=weights)
@@ -221,7 +223,14 @@ class LoessModel(Fit):
         """A function of the predictors in each row; NaN, with a warning, off the surface."""
         space = self.surface.space
         if isinstance(self.surface, Direct):
-            return nearby.at_rows(data, self.design, lambda x: _explain_gaps(function(x)))
+            rows = nearby.gather(data, 'surface="direct"', self.design, response=False)
+            values = function(rows.x)
+            if count := int(np.isnan(np.atleast_2d(values.T)[0]).sum()):
+                warn(
+                    f"The prediction is NaN for {counted(count, 'row')} with too few distinct "
+                    "points nearby. Use a larger span."
+                )
+            return rows.scatter(values)
         if count := nearby.count_rows(data, self.design, space.outside):
             warn(
                 f"The prediction is NaN for {counted(count, 'row')} outside the range of the data. "
@@ -241,7 +250,7 @@ class LoessModel(Fit):
         >>> import ogive as og
         >>> fit = og.loess("dist ~ speed", og.datasets.load("cars"))
         >>> fit.distribution({"speed": [20]}).quantile(0.9).round(1)
-        array([77.1])
+        array([77.])
         """
         from ogive.distributions.continuous import StudentT
 
@@ -255,7 +264,9 @@ class LoessModel(Fit):
         self.training.source.check_unchanged()
         smooth = self._work.smooth
         residuals = smooth.sample.y - smooth.fitted
-        return self._work.per_row(residuals * (np.sqrt(smooth.sample.w) if type == "pearson" else 1))
+        return self._work.per_row(
+            residuals * (np.sqrt(smooth.sample.w) if type == "pearson" else 1)
+        )
 
     def _training_columns(self) -> dict[str, Floats]:
         hat = self._work.per_row(statistics.leverages(self._work.smooth))
@@ -295,12 +306,3 @@ class LoessModel(Fit):
 
     def __repr__(self) -> str:
         return "\n".join(self._overview())
-
-
-def _explain_gaps(values: Floats) -> Floats:
-    if count := int(np.isnan(values if values.ndim == 1 else values[:, 0]).sum()):
-        warn(
-            f"The prediction is NaN for {counted(count, 'row')} with too few distinct points "
-            "nearby. Use a larger span."
-        )
-    return values

@@ -36,7 +36,9 @@ class Gathered(NamedTuple):
 
     @property
     def counts(self) -> Counts:
-        return Counts(len(self.y) if self.w is None else int(np.count_nonzero(self.w)), self.missing, 0)
+        return Counts(
+            len(self.y) if self.w is None else int(np.count_nonzero(self.w)), self.missing, 0
+        )
 
     def scatter(self, values: Floats) -> Floats:
         """One entry for each row given; NaN where one was left out."""
@@ -83,7 +85,7 @@ def _points(design: Design | None, frame: Frame) -> Floats:
     return np.atleast_2d(columns[0] if len(columns) == 1 else np.vstack(columns))  # type: ignore[return-value]
 
 
-def at_rows(data: ModelData, design: Design, function: Callable[[Floats], Floats]) -> Floats:
+def at_rows(data: ModelData, design: Design | None, function: Callable[[Floats], Floats]) -> Floats:
     """A function of the predictors for each row given, block by block; NaN for those left out."""
     data.source.check_unchanged()
     return data.source.gather(data.frames, lambda f: f.place.scatter(function(_points(design, f))))
@@ -99,7 +101,9 @@ def predictor_labels(design: Design, model: str, advice: str) -> list[str]:
     labels = []
     for label in design.terms.variables:
         if design.codings[label].levels:
-            raise OgiveError(f"{model} needs numeric predictors, but '{label}' is a factor. {advice}")
+            raise OgiveError(
+                f"{model} needs numeric predictors, but '{label}' is a factor. {advice}"
+            )
         labels += [label + suffix for suffix in design.codings[label].columns]
     if not 1 <= len(labels) <= MOST_PREDICTORS:
         raise OgiveError(

@@ -1,0 +1,338 @@
+"""Variance regression: a model for the squared residuals of a fitted mean."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ogive.data.columns import Floats
+from ogive.data.sources import as_source
+from ogive.data.tables import Table
+from ogive.errors import OgiveError, check_choice, warn
+from ogive.formula import syntax
+from ogive.formula.design import Design
+from ogive.formula.model_data import ModelData
+from ogive.formula.parser import parse_formula
+from ogive.formula.prepare import prepare
+from ogive.formula.terms import update_formula
+from ogive.inference.protocols import model_name
+from ogive.models import nearby
+from ogive.models.base import Fit, check_prediction, common_fields, remembered
+from ogive.models.call import Call
+from ogive.models.coefficients import Coefficients
+from ogive.report import summary as layout
+from ogive.report.numbers import counted
+from ogive.solvers.local.smooth import Sample, Settings
+from ogive.solvers.local.spans import smooth_or_explain
+from ogive.solvers.local.surface import Interpolated
+
+if TYPE_CHECKING:
+    from ogive.distributions.base import Distribution
+
+_METHODS = {
+    "local": "local likelihood with a log link",
+    "loess": "a loess of the squared residuals",
+    "linear": "linear on the log scale",
+    "constant": "constant",
+}
+_FAMILIES = {
+    "normal": "Normal",
+    "beta": "Beta",
+    "gamma": "Gamma",
+    "lognormal": "LogNormal",
+    "negative_binomial": "NegativeBinomial",
+}
+_SPELLINGS = {"gaussian": "normal", "log_normal": "lognormal", "log-normal": "lognormal"}
+_OWN_OPTIONS = ("method", "span", "degree", "family")
+_SQUARES = "(squared residual)"
+# Exact zeros would send a log variance to minus infinity, so they count as this share of the mean.
+_LEAST_SQUARE = 1e-10
+
+
+def variance_model(
+    mean_fit: Any,
+    formula: str | None = None,
+    *,
+    method: str = "local",
+    span: float = 0.75,
+    degree: int = 2,
+    family: str = "normal",
+) -> VarianceModel:
+    """Model how the variance changes, and join it with the mean in a distribution.
+
+    Args:
+        mean_fit: A fit from `lm`, `glm` or `loess`. Its weights and its subset apply here too.
+        formula: One-sided, such as `"~ x"`. By default it has the predictors of the mean.
+        method: `"local"` (local likelihood, always positive), `"loess"` (a plain smooth of the
+            squared residuals), `"linear"` (with a log link) or `"constant"`.
+        span, degree: As for `loess`, for the first two methods.
+        family: The distribution that is given this mean and variance: `"normal"`, `"beta"`,
+            `"gamma"`, `"lognormal"` or `"negative_binomial"`.
+
+    >>> import ogive as og
+    >>> mean = og.loess("accel ~ times", og.datasets.load("mcycle"), span=0.3)
+    >>> og.variance_model(mean, span=0.5).distribution({"times": [10, 30]}).sd().round()
+    array([ 2., 31.])
+    """
+    if (name := model_name(mean_fit, "variance_model")) not in ("lm", "glm", "loess"):
+        raise OgiveError(
+            f"variance_model() takes a mean from lm(), glm() or loess(), not {name}()."
+        )
+    family = _SPELLINGS.get(str(family), family)
+    check_choice("method", method, _METHODS)
+    check_choice("family", family, _FAMILIES)
+    check_choice("degree", degree, (0, 1, 2))
+    nearby.check_positive("span", span, "0.75")
+    inherited = {k: mean_fit.call.options.get(k) for k in ("weights", "subset", "env")}
+    chosen = _default_formula(mean_fit, method) if formula is None else formula
+    data = prepare([mean_fit.formula, chosen], mean_fit.training.source, **inherited)
+    options = {"method": method, "span": span, "degree": degree, "family": family}
+    call = Call("variance_model", chosen, options | inherited)
+    rows, spread = _fit_spread(call, mean_fit, data)
+    fit = VarianceModel(
+        **common_fields(call, data, rows.counts),
+        mean_fit=mean_fit,
+        variance_design=data.designs[1],
+        spread=spread,
+        follows_mean=formula is None,
+    )
+    if method == "loess":
+        fit.variance()
+    return fit
+
+
+def _default_formula(mean_fit: Fit, method: str) -> str:
+    design = mean_fit.design
+    terms, columns = design.terms, design.predictors
+    if method == "constant":
+        return "~ 1"
+    if method == "linear":
+        return (
+            f"~ {' + '.join([*terms.labels, *(o.arguments[0].text for o in terms.offsets)]) or 1}"
+        )
+    # A smooth bends by itself, so it takes x where the mean has x + I(x^2) or a spline of x.
+    plain = all(len(coding.columns) == 1 for coding in design.codings.values())
+    if mean_fit.call.model == "loess" or (plain and len(terms.variables) == len(columns)):
+        return f"~ {' + '.join(terms.variables) or 1}"
+    return f"~ {' + '.join(map(syntax.quote, columns))}"
+
+
+def _fit_spread(
+    call: Call, mean_fit: Fit, data: ModelData
+) -> tuple[nearby.Gathered, float | Fit | Interpolated]:
+    method, design = call.options["method"], data.designs[1]
+    if method == "constant" and design.terms.terms:
+        raise OgiveError('method="constant" takes no predictors. Leave the formula out.')
+    is_smooth, labels = method in ("local", "loess"), []
+    if is_smooth:
+        advice = 'Name the numeric ones that matter, as in formula="~ x", or use method="linear".'
+        labels = nearby.predictor_labels(design, f'variance_model(method="{method}")', advice)
+    rows = nearby.gather(data, "variance_model()", design if is_smooth else None, response=False)
+    rows = rows._replace(y=_squared_residuals(mean_fit, rows))
+    if method == "constant":
+        return rows, float(np.nanmean(rows.y))
+    if method != "loess":
+        rows = rows._replace(y=np.maximum(rows.y, _LEAST_SQUARE * np.nanmean(rows.y)))
+    if is_smooth:
+        return rows, _smooth(call, mean_fit, rows, labels)
+    from ogive.models.glm import glm
+
+    source = data.source.attach(_SQUARES, rows.scatter(rows.y))
+    formula = f"{syntax.quote(_SQUARES)} {design.terms.text()}"
+    return rows, glm(formula, source, "gamma", link="log", env=call.options["env"])
+
+
+def _squared_residuals(mean_fit: Fit, rows: nearby.Gathered) -> Floats:
+    """Times the weights, so that each stands for a row of weight 1; NaN for a row of no weight."""
+    kept = slice(None) if rows.kept is None else rows.kept
+    observed = mean_fit.observed()[kept]
+    squares = (observed - mean_fit.fitted[kept]) ** 2
+    if rows.w is not None:
+        squares[rows.w == 0] = np.nan
+    if np.nanmean(squares) <= 1e-28 * np.mean(observed**2):
+        raise OgiveError("The mean fits perfectly, which leaves no variance to model.")
+    return squares if rows.w is None else squares * rows.w
+
+
+def _smooth(call: Call, mean_fit: Fit, rows: nearby.Gathered, labels: list[str]) -> Interpolated:
+    options, cycles = call.options, {}
+    if (period := mean_fit.call.options.get("period")) is not None:
+        cyclic = nearby.predictor_labels(mean_fit.design, "loess()", "")
+        cycles = dict(zip(cyclic, nearby.periods(period, cyclic), strict=True))
+    counted_rows = np.flatnonzero(~np.isnan(rows.y))
+    sample = Sample.of(
+        rows.x.take(counted_rows, axis=1),
+        rows.y.take(counted_rows),
+        None,
+        np.array([cycles.get(label, 0.0) for label in labels]),
+        mean_fit.call.options.get("normalize", True),
+    )
+    is_local = options["method"] == "local"
+    settings = Settings(float(options["span"]), int(options["degree"]), log_link=is_local)
+    return Interpolated.of(smooth_or_explain(sample, settings, labels))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class VarianceModel(Fit):
+    """What `variance_model` gives. Its predictions are those of `mean_fit`."""
+
+    mean_fit: Fit
+    variance_design: Design
+    spread: float | Fit | Interpolated  # the variance itself, a glm of it, or a smooth
+    follows_mean: bool  # its formula was made from that of the mean
+
+    @property
+    def designs(self) -> tuple[Design, ...]:
+        return self.design, self.variance_design
+
+    def observed(self, new: Any = None) -> Floats:
+        return self.mean_fit.observed(new)
+
+    def variance(self, new: Any = None, *, weights: Any = None) -> Floats:
+        """The variance of the response in each row, which is divided by `weights`.
+
+        >>> import ogive as og
+        >>> mean = og.lm("dist ~ speed", og.datasets.load("cars"))
+        >>> og.variance_model(mean, method="linear").variance({"speed": [10, 20]}).round()
+        array([126., 307.])
+        """
+        data = self.rows_of(new, weights=weights)
+        return self._unit_variance(data) / nearby.precisions(self, data)
+
+    def _unit_variance(self, data: ModelData) -> Floats:
+        spread, design = self.spread, self.variance_design
+        if isinstance(spread, Interpolated):
+            if self.call.options["method"] == "local":
+                return np.exp(nearby.at_rows(data, design, spread.at))
+            rows = nearby.gather(data, "variance_model()", design, response=False)
+            return rows.scatter(self._positive(spread.at(rows.x), rows.x))
+        used = nearby.at_rows(data, None, lambda x: np.ones(x.shape[1]))
+        if not isinstance(spread, Fit):
+            return used * spread
+        # Rows outside the subset may hold levels that the fit has not seen.
+        return used * spread.predict(None if data is self.data else data.source)
+
+    def _positive(self, variances: Floats, x: Floats) -> Floats:
+        if (wrong := variances <= 0).any():
+            labels = nearby.predictor_labels(self.variance_design, "", "")
+            ranges = zip(labels, x[:, wrong].min(axis=1), x[:, wrong].max(axis=1), strict=True)
+            where = " and ".join(f"{label} from {low:g} to {high:g}" for label, low, high in ranges)
+            raise OgiveError(
+                f"The smooth of the squared residuals is not above zero in "
+                f"{counted(int(wrong.sum()), 'row')}, with {where}, so it is no variance. "
+                'Use method="local", which is always positive.'
+            )
+        return variances
+
+    def distribution(self, new: Any = None, *, weights: Any = None) -> Distribution:
+        """For each row, the member of the family that has the fitted mean and variance.
+
+        >>> import ogive as og
+        >>> mean = og.loess("dist ~ speed", og.datasets.load("cars"))
+        >>> og.variance_model(mean, family="gamma").distribution({"speed": [10]}).cdf(30).round(2)
+        array([0.85])
+        """
+        from ogive import dist
+
+        new, family = None if new is None else as_source(new), self.call.options["family"]
+        mean, variance = self.predict(new), self.variance(new, weights=weights)
+        if family == "negative_binomial":
+            variance = _at_least_poisson(mean, variance)
+        return getattr(dist, _FAMILIES[family]).from_moments(mean, variance)
+
+    def predict(
+        self,
+        new: Any = None,
+        *,
+        type: str = "response",
+        interval: str | None = None,
+        level: float = 0.95,
+        weights: Any = None,
+    ) -> Any:
+        """As for the mean's fit, but a "prediction" interval is that of `distribution`."""
+        check_prediction(type, interval, level)
+        new = None if new is None else as_source(new)
+        if interval != "prediction":
+            return self.mean_fit.predict(new, type=type, interval=interval, level=level)
+        check_choice("type", type, ("response",))
+        of_mean = self.mean_fit.predict(new, interval="confidence")
+        columns = {name: np.asarray(of_mean[name]) for name in ("fit", "se_fit")}
+        columns["lower"], columns["upper"] = self.distribution(new, weights=weights).interval(level)
+        return (self.training.source if new is None else new).table(columns, self.library)
+
+    def residuals(self, type: str = "response") -> Floats:
+        """Observed less the mean; "pearson" divides that by the fitted standard deviation."""
+        check_choice("type", type, ("response", "pearson"))
+        residuals = self.observed() - self.fitted
+        return residuals if type == "response" else residuals / np.sqrt(self.variance())
+
+    def _training_columns(self) -> dict[str, Floats]:
+        columns, sd = super()._training_columns(), np.sqrt(self.variance())
+        return columns | {".sd": sd, ".std_resid": columns[".resid"] / sd}
+
+    def _linear(self) -> Any:
+        if not isinstance(self.spread, Fit):
+            raise OgiveError(
+                'Only method="linear" has coefficients. Those of the mean are in fit.mean_fit.'
+            )
+        return self.spread
+
+    @property
+    def coef(self) -> Coefficients:
+        """For the linear method, the coefficients of the log variance."""
+        return self._linear().coef
+
+    def tidy(
+        self, conf_int: bool = False, level: float = 0.95, exponentiate: bool = False
+    ) -> Table:
+        """For the linear method, one row for each coefficient of the log variance."""
+        return self._linear().tidy(conf_int, level, exponentiate)
+
+    @remembered
+    def _sd_quartiles(self) -> Floats:
+        return np.nanquantile(np.sqrt(self._unit_variance(self.training)), layout.QUARTILES)
+
+    def _glance(self) -> dict[str, Any]:
+        least, _, median, _, greatest = self._sd_quartiles.tolist()
+        return {"min_sd": least, "median_sd": median, "max_sd": greatest, "nobs": self.nobs}
+
+    def update(self, formula: str | None = None, data: Any = None, **options: Any) -> Any:
+        """A new fit of both parts. A two-sided formula and other options go to the mean."""
+        own = {name: options.pop(name, self.call.options[name]) for name in _OWN_OPTIONS}
+        mine = None if self.follows_mean or own["method"] == "constant" else self.formula
+        if formula is not None and parse_formula(formula).response is None:
+            mine, formula = update_formula(self.variance_design.terms, formula), None
+        is_same = formula is None and data is None and not options
+        mean = self.mean_fit if is_same else self.mean_fit.update(formula, data, **options)
+        return variance_model(mean, mine, **own)
+
+    def heading(self) -> list[str]:
+        own = Call("variance_model", self.formula, {k: self.call.options[k] for k in _OWN_OPTIONS})
+        return ["Call:", str(own).replace("(", f"({self.mean_fit.call}, ", 1), ""]
+
+    def summary(self) -> layout.Summary:
+        """How the variance was modelled, and the standard deviations that came of it."""
+        options, parts = self.call.options, list[str | layout.Grid](self.heading())
+        if isinstance(self.spread, Fit):
+            names, title = self.spread.design.names, "Coefficients of the log variance:"
+            parts += [*layout.coefficient_lines(names, self._linear()._tests(), title=title), ""]
+        parts += [*layout.residual_quartiles(self._sd_quartiles, "Fitted standard deviations:"), ""]
+        parts += [f"Variance: {_METHODS[options['method']]}"]
+        parts += [f"Distribution: {options['family']}, with the fitted mean and variance"]
+        parts += [f"Number of Observations: {self.nobs}", *layout.missing_lines(self.missing)]
+        return layout.Summary(tuple(parts))
+
+    def __repr__(self) -> str:
+        return f"<{self.heading()[1]}, {self.nobs:,} rows>"
+
+
+def _at_least_poisson(mean: Floats, variance: Floats) -> Floats:
+    """Near the Poisson limit, chance alone takes some estimates below it."""
+    if count := int(np.count_nonzero(variance < mean)):
+        warn(
+            f"In {counted(count, 'row')} the fitted variance is below the mean, which no negative "
+            "binomial distribution allows. They get the Poisson, whose variance is its mean."
+        )
+    return np.maximum(variance, mean)

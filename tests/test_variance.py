@@ -1,0 +1,162 @@
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import optimize
+from support import r_data, reference, shared
+
+import ogive as og
+
+CARS = r_data("cars")
+LINE = og.lm("dist ~ speed", CARS)
+
+
+def fanning(rows, seed=0):
+    rng = np.random.default_rng(seed)
+    x, z = rng.random((2, rows))
+    return pl.DataFrame({"x": x, "z": z, "y": 5 + x + np.exp(2 * x - 2) * rng.normal(size=rows)})
+
+
+def test_the_simple_methods_equal_r():
+    expected = reference("loess")["variance"]
+    linear = og.variance_model(LINE, method="linear")
+    assert_allclose(linear.tidy().select("estimate", "std_error"), expected["linear"], rtol=1e-6)
+    assert_allclose(linear.variance({"speed": [0]}), np.exp(linear.coef["(Intercept)"]))
+    assert "Coefficients of the log variance" in linear.summary()
+    assert_allclose(linear.update(method="loess", span=0.9).variance(), expected["loess"])
+    assert_allclose(linear.update(method="constant").variance(), LINE.deviance / 50)
+
+
+@pytest.mark.parametrize("degree", [0, 1, 2])
+def test_local_maximises_the_local_likelihood(degree):
+    data = r_data("mcycle")
+    mean = og.loess("accel ~ times", data, span=0.3)
+    fit = og.variance_model(mean, span=0.4, degree=degree)
+    times, squares = data["times"].to_numpy(), mean.residuals() ** 2
+    for centre in fit.spread.cells.vertices[2:, 0]:
+        u = (times - centre) / np.sort(np.abs(times - centre))[int(0.4 * len(data)) - 1]
+        near = np.abs(u) < 1
+        w, x, y = (1 - np.abs(u[near]) ** 3) ** 3, np.vander(u[near], degree + 1), squares[near]
+        score = lambda b: (w * (y * np.exp(-x @ b) - 1)) @ x  # noqa: B023, E731
+        root = optimize.root(score, np.eye(degree + 1)[-1] * np.log(y.mean()), tol=1e-12).x
+        assert_allclose(fit.variance({"times": [centre]}), np.exp(root[-1]), rtol=1e-7)
+
+
+def test_influenza_by_week():
+    flu, weeks = pl.read_csv(shared("seeds/flu-train.csv")), {"WEEK": np.arange(1, 54)}
+    mean = og.loess("PERCENT_POSITIVES ~ WEEK", flu, span=0.2)
+    fit = og.variance_model(mean, method="loess", span=0.2)
+    normal, beta = fit.distribution(weeks), fit.update(family="beta").distribution(weeks)
+    assert_allclose([normal.mean()[4], normal.var()[4]], [0.10256897, 0.00455206], atol=5e-9)
+    assert (normal.interval(0.95)[0] < 0).sum() == 48
+    assert (beta.interval(0.95)[0] > 0).all()
+
+
+def test_a_smooth_that_dips_below_zero_is_refused_and_the_default_is_positive():
+    mean = og.loess("accel ~ times", r_data("mcycle"), span=0.3)
+    with pytest.raises(og.OgiveError, match=r'times from 2.4 to .*method="local"'):
+        og.variance_model(mean, method="loess")
+    assert (og.variance_model(mean).variance({"times": np.linspace(0, 70, 500)}) > 0).all()
+
+
+@pytest.mark.parametrize("family", ["normal", "beta", "gamma", "lognormal"])
+def test_families_have_the_fitted_moments(family):
+    fit = og.variance_model(og.lm("I(y / 10) ~ x", fanning(200)), family=family)
+    assert_allclose(fit.distribution().mean(), fit.fitted)
+    assert_allclose(fit.distribution().var(), fit.variance())
+    table = fit.predict(interval="prediction", level=0.8)
+    assert_allclose(table.select("lower", "upper"), fit.distribution().quantile([0.1, 0.9]))
+
+
+@pytest.mark.parametrize(
+    "y, message", [([10, 30, 20, 60], "percentages"), ([-0.2, 1.2, 1.2, -0.2], "too large")]
+)
+def test_moments_that_no_beta_has(y, message):
+    fit = og.variance_model(og.lm("y ~ 1", {"y": y}), method="constant", family="beta")
+    with pytest.raises(og.OgiveError, match=message):
+        fit.distribution()
+
+
+def test_counts_below_the_poisson_limit_get_the_poisson():
+    data = {"g": list("aaaabbbb"), "y": [4, 5, 5, 6, 0, 1, 9, 14]}
+    mean = og.glm("y ~ g", data, "poisson")
+    fit = og.variance_model(mean, method="linear", family="negative_binomial")
+    with pytest.warns(og.OgiveWarning, match="1 row.*Poisson"):
+        assert_allclose(fit.distribution({"g": ["a", "b"]}).var(), [5, 33.5], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "mean, expected",
+    [
+        ("y ~ poly(x, 2)", "~ x"),
+        ("y ~ x + I(x^2)", "~ x"),
+        ("y ~ log(x) * z", "~ log(x) + z"),
+        ("y ~ .", "~ x + z"),
+    ],
+)
+def test_the_default_formula_has_each_predictor_once(mean, expected):
+    assert og.variance_model(og.lm(mean, fanning(200))).formula == expected
+
+
+def test_update_refits_both_parts():
+    other, fit = fanning(300, seed=1), og.variance_model(og.lm("y ~ x", fanning(200)), span=0.9)
+    expected = og.variance_model(og.lm("y ~ x", other), span=0.9)
+    assert_array_equal(fit.update(data=other).augment(), expected.augment())
+    assert fit.update(". ~ . + z").formula == "~ x + z"
+    own = fit.update("~ z")
+    assert own.mean_fit is fit.mean_fit
+    assert own.update(data=other, subset="x < 0.5").formula == "~ z"
+    assert own.update(subset="x < 0.5").mean_fit.nobs < 200
+
+
+@pytest.mark.parametrize("method", ["local", "loess", "linear", "constant"])
+def test_rows_weights_and_units(method):
+    data = fanning(400).with_columns(w=(pl.int_range(400) % 4) * 1.0)
+    data[5, "z"], data[6, "y"] = None, None
+    formula = None if method == "constant" else "~ z"
+    fit = og.variance_model(og.lm("y ~ x", data, weights="w"), formula, method=method, span=2)
+    unused = {*range(0, 400, 4), 6, *([5] if formula else [])}
+    assert set(np.flatnonzero(np.isnan(fit.variance()))) == unused
+    assert fit.nobs == 400 - len(unused)
+    assert np.nanmean(fit.residuals("pearson") ** 2) == pytest.approx(1, abs=0.02)
+    scaled = fit.update(data=data.with_columns(pl.col("y") * 1e-8, pl.col("z", "w") * 1e6))
+    assert_allclose(scaled.variance() * 1e16, fit.variance(), rtol=1e-5)
+
+
+def test_a_cyclic_mean_gives_a_cyclic_variance():
+    fit = og.variance_model(og.loess("y ~ x", fanning(300), period=1))
+    assert_allclose(fit.variance({"x": [0.2, 0.999]}), fit.variance({"x": [3.2, -0.001]}))
+
+
+def test_beyond_the_data_the_variance_is_that_at_the_edge():
+    fit = og.variance_model(LINE)
+    assert_array_equal(fit.variance({"speed": [-5, 90]}), fit.variance({"speed": [4, 25]}))
+
+
+def test_a_stretch_of_exact_zeros_keeps_the_variance_positive():
+    x = np.arange(200.0)
+    fit = og.variance_model(
+        og.lm("y ~ 1", {"x": x, "y": (x >= 100) * (-1.0) ** x}), "~ x", span=0.3
+    )
+    low, high = fit.variance({"x": [20, 180]})
+    assert 0 < low < 1e-6
+    assert high == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    "call, message",
+    [
+        (lambda: og.variance_model(CARS), "takes a fit"),
+        (lambda: og.variance_model(og.variance_model(LINE)), "not variance_model"),
+        (lambda: og.variance_model(LINE, "dist ~ speed"), "one-sided"),
+        (lambda: og.variance_model(LINE, "~ speed", method="constant"), "no predictors"),
+        (lambda: og.variance_model(LINE, family="poisson"), "negative_binomial"),
+        (lambda: og.variance_model(LINE, span=0.05), r"span=[\d.]+ works"),
+        (lambda: og.variance_model(LINE, "~ factor(speed)"), 'method="linear"'),
+        (lambda: og.variance_model(og.loess("I(2 * speed) ~ speed", CARS)), "fits perfectly"),
+        (lambda: og.variance_model(LINE).tidy(), 'Only method="linear"'),
+    ],
+)
+def test_refusals(call, message):
+    with pytest.raises(og.OgiveError, match=message):
+        call()
