@@ -19,13 +19,13 @@ from ogive.data.columns import Floats, Integers
 from ogive.data.progress import track
 from ogive.data.threads import parallel_map
 from ogive.inference import wald
-from ogive.numerics.least_squares import least_squares
 from ogive.numerics.matrix import Matrix, Rows
 from ogive.numerics.moments import moments
 from ogive.numerics.order import quantiles
 from ogive.numerics.products import Products, products
 from ogive.solvers.quantile.problem import Space, uniforms, weights_of, with_weight
-from ogive.solvers.quantile.solve import FEW_ROWS, solve_quantiles, space_of
+from ogive.solvers.quantile.simplex import Simplex
+from ogive.solvers.quantile.solve import FEW_ROWS, solve_quantiles
 
 KINDS = {
     "nid": "nid (a density for each row, from nearby quantiles)",
@@ -90,11 +90,16 @@ def tally(planes: Planes) -> Tally:
     return Tally(*planes.rows.reduce(step))
 
 
-def bandwidth(tau: float, count: int) -> float:
-    """Hall and Sheather's (1988) step in tau, halved until it stays within 0 and 1."""
+def _bandwidth(tau: float, count: int) -> float:
+    """Hall and Sheather's (1988) step in tau."""
     score = special.ndtri(tau)
     curvature = 1.5 * math.exp(-score * score) / (2 * math.pi) / (2 * score * score + 1)
-    step = float(special.ndtri(0.975) ** 2 * curvature / count) ** (1 / 3)
+    return float(special.ndtri(0.975) ** 2 * curvature / count) ** (1 / 3)
+
+
+def _step(tau: float, count: int) -> float:
+    """The bandwidth, halved until tau stays within 0 and 1."""
+    step = _bandwidth(tau, count)
     while step > min(tau, 1 - tau):
         step /= 2
     return step
@@ -136,7 +141,7 @@ def _invert(bread: Floats) -> tuple[Floats, Floats]:
 
 def _difference_products(planes: Planes) -> tuple[tuple[Products, ...], tuple[int, ...]]:
     """Each row's density from the gap between two nearby quantiles (Hendricks and Koenker, 1992)."""
-    steps = [bandwidth(tau, planes.space.count) for tau in planes.taus]
+    steps = [_step(tau, planes.space.count) for tau in planes.taus]
     nearby = [tau + way * h for tau, h in zip(planes.taus, steps, strict=True) for way in (-1, 1)]
     found = solve_quantiles(planes.rows, planes.space, nearby, list(planes.coefs.repeat(2, axis=0)))
     pairs = list(zip(found[::2], found[1::2], steps, strict=True))
@@ -171,7 +176,7 @@ def _residual_blocks(planes: Planes, place: int) -> Blocks[Floats]:
 def _kernel_products(planes: Planes, place: int) -> Products:
     """Each row's density from a normal kernel at its residual (Powell, 1991)."""
     tau, coef, slack = planes.taus[place], planes.coefs[place], planes.slacks[place]
-    residuals, h = _residual_blocks(planes, place), bandwidth(tau, planes.space.count)
+    residuals, h = _residual_blocks(planes, place), _step(tau, planes.space.count)
     lower, upper = quantiles(residuals, (0.25, 0.75))
     spread = min((upper - lower) / 1.34, math.sqrt(moments(residuals).variance))
     width = (special.ndtri(tau + h) - special.ndtri(tau - h)) * spread or math.inf
@@ -186,24 +191,23 @@ def _kernel_products(planes: Planes, place: int) -> Products:
 def _common_density(planes: Planes, place: int) -> float:
     """One density for all rows, from the slope of the sorted residuals nearest to zero."""
     count, width = planes.space.count, planes.coefs.shape[1]
-    wanted = 1 + max(width + 1, math.ceil(count * bandwidth(planes.taus[place], count)))
+    wanted = 1 + max(width + 1, math.ceil(count * _bandwidth(planes.taus[place], count)))
 
-    def nearest(residuals: Floats) -> Floats:
-        return residuals[np.argsort(np.abs(residuals), kind="stable")[:wanted]]
+    def nearest(count: int, residuals: Floats) -> tuple[int, Floats]:
+        return count, residuals[np.argsort(np.abs(residuals), kind="stable")[:wanted]]
 
-    small = (
-        _residual_blocks(planes, place)
-        .map(lambda residuals: nearest(residuals[residuals != 0]))
-        .reduce(np.asarray, lambda left, right: nearest(np.concatenate([left, right])))
+    others, small = _residual_blocks(planes, place).reduce(
+        lambda residuals: nearest(int(np.count_nonzero(residuals)), residuals[residuals != 0]),
+        lambda left, right: nearest(left[0] + right[0], np.concatenate([left[1], right[1]])),
     )
     if len(small) < wanted:
         return 0.0
-    shares = np.column_stack([np.ones(wanted), np.arange(wanted) / (count - width)])
-    line = LocalBlocks([Rows(Matrix.of(shares, intercept=True), np.sort(small))])
-    start = least_squares(line, refine=False)
-    (median,) = solve_quantiles(line, space_of(line, start, False), [0.5], [start.working])
-    sparsity = float(median.coef[1])
-    return 1 / sparsity if sparsity * shares[-1, 1] > 10 * planes.slacks[place] else 0.0
+    shares = (count - others + 1 + np.arange(wanted)) / (count - width)
+    line = Rows(Matrix(np.array([np.ones(wanted), shares]), intercept=True), np.sort(small))
+    # This median line is often not unique. Unwhitened and from zero, it is the one quantreg finds.
+    simplex = Simplex(line, Space(wanted, wanted, np.eye(2), np.ones(2)))
+    sparsity = float(simplex.first_met(line.x.dense.sum(axis=1) / 2)[1])
+    return 1 / sparsity if sparsity * np.ptp(shares) > 10 * planes.slacks[place] else 0.0
 
 
 def bootstrap(planes: Planes, draws: int, seed: int) -> Errors:
@@ -212,6 +216,8 @@ def bootstrap(planes: Planes, draws: int, seed: int) -> Errors:
     Unlike drawing rows, this never loses a rare level, and it needs only passes over blocks.
     """
     blocks, space, starts = planes.rows, planes.space, list(planes.coefs)
+    if space.count <= FEW_ROWS:
+        blocks = LocalBlocks(list(blocks.results(lambda rows: rows)))  # encoded once
 
     def refit(draw: int) -> list[Floats]:
         def reweigh(rows: Rows) -> Rows:

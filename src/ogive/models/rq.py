@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ogive.data.columns import Floats
-from ogive.data.sources import as_source
+from ogive.data.sources import as_source, restarting
 from ogive.data.tables import Table, make_table, one_row
 from ogive.errors import OgiveError, check_choice, check_level, listing, warn
 from ogive.formula.model_data import ModelData
 from ogive.inference import quantile, wald
+from ogive.inference.aliasing import aliases, check_estimable
 from ogive.models.base import (
     Fit,
     check_prediction,
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from ogive.distributions.base import Distribution
 
 
+@restarting
 def rq(
     formula: str,
     data: Any,
@@ -169,6 +171,10 @@ class QuantileModel(Fit):
         if options["se"] == "boot":
             return quantile.bootstrap(self._planes, options["draws"], options["seed"])
         return quantile.sandwich(self._planes, options["se"])
+
+    @remembered
+    def _aliases(self) -> Floats:
+        return aliases(self.training.rows, self.basis)
 
     def cautions(self) -> list[str]:
         """What deserves attention in the fitted quantiles."""
@@ -305,6 +311,8 @@ class QuantileModel(Fit):
             fitted = basis.apply(rows.x).times(working.T)
             return (fitted if rows.offset is None else fitted + rows.offset).T
 
+        if data is not self.data and self.rank < basis.width:
+            check_estimable(data.rows, basis, self._aliases)
         return data.per_row(step)
 
     def predict(

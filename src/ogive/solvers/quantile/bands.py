@@ -18,21 +18,15 @@ from ogive.data.blocks import Blocks
 from ogive.data.columns import Floats, Integers, Mask
 from ogive.data.threads import parallel_map
 from ogive.numerics.matrix import Matrix, Rows
-from ogive.solvers.quantile.problem import Space, Vertex, stack, uniforms, weights_of
+from ogive.solvers.quantile.problem import Space, Vertex, stack, weights_of
 
 _LEAST_ADDED = 2000
 
 
 class Ruler(NamedTuple):
-    """Measures how far rows are from a plane, in units of that plane's error at each row.
-
-    A slight jitter of the response shares out tied rows between the two sides, so that a band
-    holds only a part of them. Solutions and their proofs use the response itself.
-    """
+    """Measures how far rows are from a plane, in units of that plane's error at each row."""
 
     leverage: Callable[[Matrix], Floats]
-    jitter: float = 0.0
-    seed: int = 0
 
     @staticmethod
     def of(space: Space, shape: Matrix) -> Ruler:
@@ -41,9 +35,6 @@ class Ruler(NamedTuple):
     def spread(self, x: Matrix) -> Floats:
         """The error of a fitted value, relative to that at a typical row."""
         return np.sqrt(np.maximum(self.leverage(x), 1e-12))
-
-    def jittered(self, rows: Rows) -> Floats:
-        return rows.y + self.jitter * (uniforms(rows, self.seed) - 0.5) if self.jitter else rows.y
 
 
 class Band(NamedTuple):
@@ -134,7 +125,7 @@ def _weighty(rows: Rows, chosen: Mask) -> Integers:
 
 def _collect(ruler: Ruler, bands: Sequence[Band], rows: Rows) -> list[tuple[Rows, Floats]]:
     """For each band, its rows in this block and the block's part of the pull."""
-    y, spread, found = ruler.jittered(rows), ruler.spread(rows.x), []
+    y, spread, found = rows.net_y, ruler.spread(rows.x), []
     for band in bands:
         distances = (y - rows.x.times(band.pilot)) / spread
         is_below = distances < band.low
@@ -147,7 +138,7 @@ def _collect(ruler: Ruler, bands: Sequence[Band], rows: Rows) -> list[tuple[Rows
 def _find_strays(
     ruler: Ruler, claims: Sequence[tuple[Band, list[_Trial], int]], rows: Rows
 ) -> list[_Strays]:
-    y, found = ruler.jittered(rows), []
+    y, found = rows.net_y, []
     for band, (*earlier, trial), most in claims:
         residuals = y - rows.x.times(band.pilot)
         places = _weighty(rows, trial.crossed(rows, residuals < 0))

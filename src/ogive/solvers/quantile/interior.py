@@ -39,7 +39,7 @@ def approach(
     `share` is a guess at the share of the weight that lies below the optimum.
     """
     x, w, coef = rows.x, weights_of(rows), start.copy()
-    residuals = rows.y - x.times(start)
+    residuals = rows.net_y - x.times(start)
     margin = float(np.abs(residuals).mean()) + precision
     over = np.maximum(residuals, 0) + margin
     point = _Point(over, np.maximum(-residuals, 0) + margin, share * w, (1 - share) * w)

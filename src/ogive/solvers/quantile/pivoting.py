@@ -59,6 +59,58 @@ def descend(
         _exchange(x, rows[last], directions, edge)
 
 
+@kernel
+def begin(
+    x: Floats, w: Floats, residuals: Floats, small: float, sides: Floats, gradient: Floats
+) -> None:
+    """Disturb the residuals by rounding's worth, so that no step stalls among tied rows."""
+    luck = 1
+    for i in range(len(w)):
+        luck = luck * 48271 % 2147483647
+        residuals[i] += (abs(residuals[i]) + small) * (luck - 2**30) * 1e-22
+        sides[i] = 1.0 if residuals[i] >= 0 else -1.0
+    _add_rows_below(x, w, sides, gradient)
+
+
+@kernel
+def audit(
+    x: Floats,
+    w: Floats,
+    residuals: Floats,
+    sides: Floats,
+    gradient: Floats,
+    held: Integers,
+    directions: Floats,
+) -> tuple[float, float, float]:
+    """The conditions for an optimum, from fresh `residuals` and the `gradient` of no rows.
+
+    The held rows must balance the gradient, each with a force between zero and its weight. Gives
+    how far a row is on the wrong side, how far a force is out of range, and the imbalance.
+    """
+    astray, excess, imbalance = 0.0, -1e300, np.empty(len(x))
+    for i in range(len(w)):
+        astray = max(astray, -sides[i] * residuals[i] if sides[i] else abs(residuals[i]))
+    _add_rows_below(x, w, sides, gradient)
+    for k in range(len(x)):
+        imbalance[k] = gradient[k]
+    for j in range(len(x)):
+        force = -_inner(gradient, directions[j])
+        length = np.sqrt(_inner(directions[j], directions[j]))
+        excess = max(excess, max(-force, force - w[held[j]]) / length)
+        for k in range(len(x)):
+            imbalance[k] += force * x[k, held[j]]
+    return astray, excess, np.sqrt(_inner(imbalance, imbalance))
+
+
+@kernel
+def _add_rows_below(x: Floats, w: Floats, sides: Floats, gradient: Floats) -> None:
+    below = np.empty(len(w))
+    for i in range(len(w)):
+        below[i] = -w[i] * min(sides[i], 0.0)
+    for k in range(len(x)):
+        gradient[k] += _inner(x[k], below)
+
+
 @kernel(reorder=True)
 def _inner(left: Floats, right: Floats) -> float:
     total = 0.0

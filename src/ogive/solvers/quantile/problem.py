@@ -6,6 +6,9 @@ The check loss is tau * r + max(-r, 0), so a fit minimises
 
 A row that is known to lie above the plane can be left out, and one known to lie below can be left
 out after taking its w * x off the pull. That is how a large problem becomes a small one.
+
+Here the offset of `Rows` is a slight jitter. It shares out tied rows between the two sides of a
+plane, so that only a part of them count as near it. Solutions and proofs use `y` itself.
 """
 
 from __future__ import annotations
@@ -78,6 +81,18 @@ def uniforms(rows: Rows, *seed: int) -> Floats:
     return draws if rows.place.kept is None else draws[rows.place.kept]
 
 
+def jitter_size(rows: Rows, space: Space, start: Floats) -> float:
+    """A size far below that of the residuals, and well above that of rounding."""
+    # Outliers can drag the start far away, and then the response alone is the better guide.
+    guides = (rows.y - rows.x.times(start), rows.y - np.median(rows.y))
+    small = min(space.small_residual(residuals, start) or np.inf for residuals in guides)
+    return (1e-4 * small if small < np.inf else 0.0) + 100 * space.rounding(start) + 1e-100
+
+
+def jittered(rows: Rows, size: float) -> Rows:
+    return rows._replace(offset=size * (uniforms(rows, 1) - 0.5))
+
+
 def stack(pieces: Sequence[Rows]) -> Rows:
     """Pieces of the same design as one block."""
     if len(pieces) == 1:
@@ -88,7 +103,7 @@ def stack(pieces: Sequence[Rows]) -> Rows:
         for same in zip(*(piece.x.cells for piece in pieces), strict=True)
     )
     whole: Matrix = replace(x, dense=_join(piece.x.dense for piece in pieces), cells=cells)
-    return Rows(whole, _join(piece.y for piece in pieces), _join(piece.w for piece in pieces))
+    return Rows(whole, *map(_join, zip(*(piece[1:4] for piece in pieces), strict=True)))
 
 
 def _join(arrays: Any) -> Any:

@@ -6,19 +6,19 @@ the plane for as long as the loss falls, through any number of rows (Barrodale a
 
 from __future__ import annotations
 
+import math
 from functools import lru_cache
-from typing import NamedTuple
+from importlib import import_module
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dgesv, dgetrf, dgetrs
+from scipy.linalg.lapack import dgesv
 
 from ogive.data.columns import Floats, Integers
 from ogive.errors import OgiveError
 from ogive.numerics.matrix import Rows
 from ogive.solvers.quantile.problem import Space, Vertex, weights_of
 
-# Residuals are disturbed by these shares, so that no step stalls among tied rows.
-_LUCK = np.random.default_rng(0).uniform(-1e-13, 1e-13, 65_537)
 # A slope below this share of the total weight is rounding, and counts as level.
 _LEVEL = 2e-14
 _ATTEMPTS = 8
@@ -52,36 +52,38 @@ class Simplex:
         self.noise = _LEVEL * space.weight
 
     def solve(self, pull: Floats, start: Floats) -> Vertex:
-        """The optimum, proved afresh from the rows that it passes through."""
+        """The optimum, proved afresh from the rows."""
         pull = self.space.whitening @ pull
         # A second attempt only follows a start so far off that the residuals lost digits.
         for _ in range(_ATTEMPTS):
             residuals = self.rows.y - self.rows.x.times(start)
             state = self._begin(residuals, pull, self.space.small_residual(residuals, start))
             self._descend(state, 1)
-            if state.ray.any():
+            if state.held.min() < 0:  # some edge never ends
                 coef = start + state.moved @ self.space.whitening
                 return Vertex(coef, ray=state.ray @ self.space.whitening)
             start = self._through(state.held)
-            if (vertex := self._prove(state, residuals, pull, start)) is not None:
+            vertex = self._prove(state, residuals - state.moved @ self.z, pull, start)
+            if vertex is not None:
                 return vertex
         raise not_solved()
 
+    def first_met(self, pull: Floats) -> Floats:
+        """Of several optima, the first on the way from zero, with no preference and no proof."""
+        state = self._begin(self.rows.y, self.space.whitening @ pull, 0.0)
+        self._descend(state, 0)
+        return self._through(state.held)
+
     def _begin(self, residuals: Floats, pull: Floats, small: float) -> _State:
         width, size = self.z.shape
-        luck = _LUCK[:size] if size <= len(_LUCK) else np.resize(_LUCK, size)
-        disturbed = residuals + (np.abs(residuals) + (small or 1e-100)) * luck
-        sides = np.copysign(1.0, disturbed)
-        gradient, free = self._gradient(sides, pull), np.full(width, -1, np.int64)
-        return _State(disturbed, sides, gradient, free, np.eye(width), *np.zeros((2, width)))
-
-    def _gradient(self, sides: Floats, pull: Floats) -> Floats:
-        return self.z @ (self.w * (sides < 0)) - pull
+        parts = np.zeros(width), np.zeros(width)
+        free = np.zeros(width, np.int64) - 1
+        state = _State(residuals.copy(), np.empty(size), -pull, free, np.eye(width), *parts)
+        _kernels().begin(self.z, self.w, state.residuals, small or 1e-100, *state[1:3])
+        return state
 
     def _descend(self, state: _State, way: int) -> None:
-        from ogive.solvers.quantile.pivoting import descend
-
-        descend(self.z, self.w, *state, way * _preference(len(self.z)), self.noise)
+        _kernels().descend(self.z, self.w, *state, _preference(len(self.z), way), self.noise)
 
     def _through(self, held: Integers) -> Floats:
         """The plane through these rows. Whitening is left out, which keeps round numbers round."""
@@ -92,37 +94,35 @@ class Simplex:
         coef[0] += origin
         return coef + 0.0  # no negative zeros
 
-    def _prove(self, state: _State, before: Floats, pull: Floats, coef: Floats) -> Vertex | None:
-        """Check that each row is on the side it was counted on, and that no edge leads down."""
-        held, space = state.held, self.space
-        factors, order, _ = dgetrf(self.z[:, held])
-        directions = dgetrs(factors, order, np.eye(len(held)))[0]
-        after = before - dgetrs(factors, order, before[held], trans=1)[0] @ self.z
+    def _prove(self, state: _State, after: Floats, pull: Floats, coef: Floats) -> Vertex | None:
+        """Check the conditions for an optimum, and whether they hold with room to spare."""
+        gradient, space = -pull, self.space
+        arrays = self.z, self.w, after, state.sides, gradient, state.held, state.directions
+        astray, excess, imbalance = _kernels().audit(*arrays)
         residuals = self.rows.y - self.rows.x.times(coef)
         slack = 1e-10 * space.small_residual(residuals, coef) + space.rounding(coef)
-
-        gradient = self._gradient(state.sides, pull)
-        down = directions @ gradient
-        lengths = np.sqrt(np.einsum("ij,ij->i", directions, directions))
-        fall = (np.maximum(down, -down - self.w[held]) / lengths).max()
-        level = 10 * (self.noise + 1e-11 * np.sqrt(gradient @ gradient))
-        if not (fall <= level and (after * state.sides).min() >= -slack):
+        level = 10 * self.noise + 1e-10 * math.sqrt(gradient @ gradient)
+        if not (astray <= slack and excess <= level and imbalance <= 100 * level):
             return None
-        slack += 4 * max(-(residuals * state.sides).min(), 0.0)
-        is_unique = bool(fall < -level) or self._is_alone(state, coef, slack)
-        return Vertex(coef, True, is_unique, slack)
+        slack -= 4 * min(float((residuals * state.sides).min()), 0.0)
+        return Vertex(coef, True, excess < -level or self._is_alone(state, coef, slack), slack)
 
     def _is_alone(self, state: _State, coef: Floats, slack: float) -> bool:
         """Whether the opposite preference ends on the same plane. Ties can block a level edge."""
         self._descend(state, -1)
-        if state.ray.any():
+        if state.held.min() < 0:
             return False
         return bool(np.abs(self._through(state.held) - coef) @ self.space.sizes <= 10 * slack)
 
 
+@lru_cache(maxsize=1)
+def _kernels() -> Any:
+    return import_module("ogive.solvers.quantile.pivoting")
+
+
 @lru_cache(maxsize=16)
-def _preference(width: int) -> Floats:
+def _preference(width: int, way: int) -> Floats:
     """Of equal optima, the lowest on average; a slight, irregular tilt settles the rest."""
     prefer = np.random.default_rng(0).uniform(1e-5, 2e-5, width)
     prefer[0] = 1
-    return prefer
+    return way * prefer

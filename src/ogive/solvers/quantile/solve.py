@@ -9,28 +9,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ogive.data.blocks import Blocks, LocalBlocks
+from ogive.data.blocks import Blocks
 from ogive.data.columns import Floats
 from ogive.data.threads import parallel_map, single_blas_thread
 from ogive.numerics.basis import Basis
 from ogive.numerics.least_squares import Solution
-from ogive.numerics.matrix import Matrix, Place, Rows
+from ogive.numerics.matrix import Rows
 from ogive.solvers.quantile.bands import Band, Ruler, finish
-from ogive.solvers.quantile.interior import approach
+from ogive.solvers.quantile.memory import solve_all, solve_band
 from ogive.solvers.quantile.problem import (
     Space,
     Vertex,
+    jitter_size,
+    jittered,
     stack,
     uniforms,
     weights_of,
     with_weight,
 )
-from ogive.solvers.quantile.simplex import Simplex, not_solved
+from ogive.solvers.quantile.simplex import not_solved
 
 # Up to this many rows are solved as they are.
 FEW_ROWS = 8000
-# Beyond this many columns the interior point method leads the way.
-FEW_COLUMNS = 30
 # About the most values in a sample, and in the bands of one pass.
 SAMPLE_VALUES = 2**21
 BAND_VALUES = 2**22
@@ -38,7 +38,6 @@ BAND_VALUES = 2**22
 BAND_ERRORS = 3.6
 # Nearer to 0 or 1 than this, a tau pulls no harder than rounding does.
 _LEAST_TAU = 1e-10
-_SAMPLING, _JITTER, _INNER_JITTER = range(3)
 
 
 def working_rows(blocks: Blocks[Rows], basis: Basis) -> Blocks[Rows]:
@@ -60,9 +59,9 @@ def solve_quantiles(
     taus = [min(max(tau, _LEAST_TAU), 1 - _LEAST_TAU) for tau in taus]
     width = len(space.sizes)
     # This size balances the work on the sample against that on the band.
-    size = max((space.count * BAND_ERRORS * math.sqrt(width) / 2.6) ** (2 / 3), 40 * width)
-    if space.count <= max(FEW_ROWS, 5 * size):
-        vertices = _solve_all(stack(list(blocks.results(with_weight))), space, taus, starts)
+    size = max((space.count * math.sqrt(width) / 2) ** (2 / 3), 40 * width)
+    if space.count <= max(FEW_ROWS, 10 * size):
+        vertices = solve_all(stack(list(blocks.results(with_weight))), space, taus, starts)
     else:
         with single_blas_thread:
             vertices = _solve_from_sample(blocks, space, taus, starts, size)
@@ -71,70 +70,14 @@ def solve_quantiles(
     return vertices
 
 
-def _solve_all(
-    rows: Rows, space: Space, taus: Sequence[float], starts: Sequence[Floats]
-) -> list[Vertex]:
-    totals = rows.x.transposed_times(weights_of(rows))
-    simplex = None if _is_wide(rows.x) else Simplex(rows, space)
-
-    def solve(task: tuple[float, Floats]) -> Vertex:
-        tau, start = task
-        pull = tau * totals
-        if simplex is None:
-            return _settle(space, rows, pull, *_come_near(space, rows, pull, start, tau))
-        return simplex.solve(pull, start)
-
-    is_quick = rows.x.size * rows.x.width < 20_000  # threads would take longer to start
-    return list((map if is_quick else parallel_map)(solve, zip(taus, starts, strict=True)))
-
-
-def _is_wide(x: Matrix) -> bool:
-    return x.width > FEW_COLUMNS and x.size > 8 * x.width
-
-
-def _solve_band(space: Space, rows: Rows, pull: Floats, start: Floats) -> Vertex:
-    if not _is_wide(rows.x):
-        return Simplex(rows, space).solve(pull, start)
-    ruler, near = _come_near(space, rows, pull, start, 0.5)
-    room = 1.5 * np.abs(rows.y - rows.x.times(start)).max() + 100 * ruler.jitter
-    if np.abs(rows.x.times(near - start)).max() > room:
-        return Vertex(near, slack=ruler.jitter)  # it left the band, so more rows are needed first
-    return _settle(space, rows, pull, ruler, near)
-
-
-def _come_near(
-    space: Space, rows: Rows, pull: Floats, start: Floats, share: float
-) -> tuple[Ruler, Floats]:
-    ruler = Ruler.of(space, rows.x)._replace(jitter=_jitter(rows, space, start), seed=_INNER_JITTER)
-    jittered = rows._replace(y=ruler.jittered(rows))
-    return ruler, approach(jittered, space, pull, start, share, ruler.jitter / 10)
-
-
-def _settle(space: Space, rows: Rows, pull: Floats, ruler: Ruler, near: Floats) -> Vertex:
-    """From a plane very near the optimum, only the nearest few rows decide the rest."""
-    distances = np.abs(ruler.jittered(rows) - rows.x.times(near)) / ruler.spread(rows.x)
-    count = 2 * rows.x.width + 10 * sum(cells.size for cells in rows.x.cells)
-    reach = np.quantile(distances, min(count / len(distances), 1)) * (1 + 1e-9)
-
-    def solve(rows: Rows, pull: Floats, start: Floats) -> Vertex:
-        return Simplex(rows, space).solve(pull, start)
-
-    return finish(LocalBlocks([rows]), ruler, [Band(0.0, near, -reach, reach)], solve, pull)[0]
-
-
-def _jitter(rows: Rows, space: Space, start: Floats) -> float:
-    """A size far below that of the residuals, and well above that of rounding."""
-    # Outliers can drag the start far away, and then the response alone is the better guide.
-    guides = (rows.y - rows.x.times(start), rows.y - np.median(rows.y))
-    small = min(space.small_residual(residuals, start) or np.inf for residuals in guides)
-    return (1e-4 * small if small < np.inf else 0.0) + 100 * space.rounding(start) + 1e-100
-
-
 class _Sample(NamedTuple):
     """A pilot's rows, with a jittered response and weights that stand for all the rows."""
 
     rows: Rows
     spread: Floats
+
+    def count_near(self, pilot: Floats, reach: float) -> int:
+        return int(np.count_nonzero(np.abs(self.rows.y - self.rows.x.times(pilot)) <= reach))
 
     def band(self, tau: float, pilot: Floats, gain: float) -> Band:
         """The band around a pilot that came from `gain` times as many rows as this sample."""
@@ -156,11 +99,9 @@ def _half_band(tau: float, width: int, size: float) -> float:
 def _thin(ruler: Ruler, rate: float, rows: Rows) -> Rows:
     """A random part of the rows, which favours heavy ones and those that few others resemble."""
     chances = np.minimum(rows.weighted(rate / 2 * (1 + ruler.spread(rows.x))), 1)
-    chosen = np.flatnonzero(uniforms(rows, _SAMPLING) < chances)
-    part, place = rows.take(chosen), rows.place
-    kept = chosen if place.kept is None else place.kept[chosen]
-    place = Place(place.start, place.size or len(rows.y), kept)
-    return part._replace(w=part.weighted(1 / chances[chosen]), place=place)
+    chosen = np.flatnonzero(uniforms(rows, 0) < chances)
+    part = rows.take(chosen)
+    return part._replace(w=part.weighted(1 / chances[chosen]))
 
 
 def _solve_from_sample(
@@ -169,43 +110,33 @@ def _solve_from_sample(
     shape = blocks.first(lambda rows: rows.x.take(np.arange(0)))
     ruler, stored = Ruler.of(space, shape), len(shape.dense) + len(shape.cells) + 2
     size = min(size, max(SAMPLE_VALUES / stored, 40 * shape.width))
-    pieces = list(blocks.results(partial(_thin, ruler, size / space.weight)))
-    ruler = ruler._replace(jitter=_jitter(stack(pieces), space, starts[0]), seed=_JITTER)
-    rows = stack([piece._replace(y=ruler.jittered(piece)) for piece in pieces])
-    del pieces
-    sample, pilots = _Sample(rows, ruler.spread(rows.x)), _pilots(rows, space, taus, starts, ruler)
+    rows = stack(list(blocks.results(partial(_thin, ruler, size / space.weight))))
+    jitter = jitter_size(rows, space, starts[0])
+    rows = _with_jitter_added(jittered(rows, jitter))
+    pilots = [vertex.coef for vertex in solve_all(rows, space, taus, starts, rough=True)]
+    sample = _Sample(rows, ruler.spread(rows.x))
+    if any(sample.count_near(pilot, jitter) > 2 * shape.width for pilot in pilots):
+        blocks = blocks.map(partial(jittered, size=jitter))
 
     def band_values(count: float, pilot_size: float) -> float:
         return count * stored * 2 * max(_half_band(tau, shape.width, pilot_size) for tau in taus)
 
-    def improve(over: Blocks[Rows], by: Ruler, count: float, pilot_size: float) -> list[Vertex]:
+    def improve(over: Blocks[Rows], count: float, pilot_size: float) -> list[Vertex]:
         tasks = zip(taus, pilots, strict=True)
         bands = list(parallel_map(lambda task: sample.band(*task, pilot_size / size), tasks))
         step = max(1, int(BAND_VALUES / band_values(count, pilot_size)))
         batches = (bands[i : i + step] for i in range(0, len(bands), step))
-        return [
-            v for batch in batches for v in finish(over, by, batch, partial(_solve_band, space))
-        ]
+        solve = partial(solve_band, space, jitter)
+        return [vertex for batch in batches for vertex in finish(over, ruler, batch, solve)]
 
     if band_values(space.count, size) <= BAND_VALUES:
-        return improve(blocks, ruler, space.count, size)
+        return improve(blocks, space.count, size)
     # The band would be too large, so a larger sample, which is never gathered, gives the pilot.
     larger = (space.count**2 * size) ** (1 / 3)
-    thinned = blocks.map(partial(_thin, ruler, larger / space.weight))
-    thinned = thinned.map(lambda part: part._replace(y=ruler.jittered(part)))
-    pilots = [v.coef for v in improve(thinned, ruler._replace(jitter=0.0), larger, size)]
-    return improve(blocks, ruler, space.count, larger)
+    thinned = blocks.map(partial(_thin, ruler, larger / space.weight)).map(_with_jitter_added)
+    pilots = [vertex.coef for vertex in improve(thinned, larger, size)]
+    return improve(blocks, space.count, larger)
 
 
-def _pilots(
-    rows: Rows, space: Space, taus: list[float], starts: Sequence[Floats], ruler: Ruler
-) -> list[Floats]:
-    if not _is_wide(rows.x):
-        return [vertex.coef for vertex in _solve_all(rows, space, taus, starts)]
-    totals = rows.x.transposed_times(weights_of(rows))
-
-    def near(task: tuple[float, Floats]) -> Floats:
-        tau, start = task
-        return approach(rows, space, tau * totals, start, tau, ruler.jitter)
-
-    return list(parallel_map(near, zip(taus, starts, strict=True)))
+def _with_jitter_added(rows: Rows) -> Rows:
+    return rows._replace(y=rows.net_y, offset=None)
