@@ -1,0 +1,196 @@
+"""Change how a model is fitted. The library fits every place of the slider beforehand."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ogive.data.columns import Floats
+from ogive.errors import OgiveError, gathered_warnings
+from ogive.explore import charts
+from ogive.explore.charts import Cloud, Slider, Spec, constant, layer, sentence
+from ogive.explore.explorer import Explorer
+from ogive.models.lm import lm
+from ogive.plot.points import padded
+from ogive.plot.simple import SimpleRegression, simple_regression
+
+_GRID_POINTS = 150
+_MOST_DEGREE = 12
+
+
+def _fit_each(slider: Slider, fit_at: Callable[[float], Any]) -> tuple[Slider, list[Any]]:
+    """The slider cut down to the first run of places at which the data allow a fit; those fits."""
+    fits: list[Any] = []
+    first, refusal = slider.first, None
+    for value in slider.values.tolist():
+        try:
+            fits.append(fit_at(value))
+        except OgiveError as error:
+            if fits:
+                break
+            first, refusal = first + 1, error
+    if refusal is not None and not fits:
+        raise refusal
+    return slider._replace(first=first, last=first + len(fits) - 1), fits
+
+
+def _rmse(residuals: Floats) -> float:
+    return float(np.sqrt(np.mean(residuals**2)))
+
+
+def _curves(
+    simple: SimpleRegression,
+    slider: Slider,
+    fits: list[Any],
+    start: float,
+    scores: Mapping[str, Any],
+    drawn: int,
+) -> Explorer:
+    """The last of `scores` decides the optimum, and the last `drawn` of them are drawn."""
+    cloud, x = Cloud.of(simple.x, simple.y), simple.x.numbers
+    grid = np.linspace(x.min(), x.max(), _GRID_POINTS)
+    columns = {
+        "x": np.tile(grid, len(fits)),
+        "y": np.concatenate([fit.predict({"x": grid}) for fit in fits]),
+        "place": np.arange(len(fits)).repeat(len(grid)),
+    }
+    *_, (name, deciding) = scores.items()
+    best = int(np.argmin(np.nan_to_num(deciding, nan=np.inf)))
+    layers = [
+        layer("line", columns, charts.CHOSEN, f"datum.place == {slider.place}"),
+        layer("line", columns, charts.OPTIMUM, f"reveal && datum.place == {best}"),
+    ]
+    now = {f"s{n}": f"{constant(v)}[{slider.place}]" for n, v in enumerate(scores.values())}
+    listed = ", ".join(f"{label} {{{key}}}" for label, key in zip(scores, now, strict=True))
+    at, least = constant(slider.values[best]), constant(deciding[best])
+    marks = charts.loss_marks(slider, list(now.values())[-1], (at, least))
+    return charts.explorer(
+        [cloud.panel(layers), _score_panel(slider, dict(list(scores.items())[-drawn:]), marks)],
+        [slider.control(start)],
+        sentence(f"{slider.name.capitalize()} {{at}}: {listed}", at=slider.name, **now),
+        sentence(f"Least {name} at {slider.name} {{at}}: {{least}}", at=at, least=least),
+        cloud.note,
+    )
+
+
+def _score_panel(slider: Slider, scores: Mapping[str, Any], marks: list[Spec]) -> Spec:
+    values = np.array(list(scores.values()), float)
+    known = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
+    # Errors that explode with the degree would flatten the part that matters.
+    limits = padded(known if len(scores) == 1 else np.minimum(known, 2 * known[0]), 0.06)
+    *others, last = scores
+    layers = [
+        layer("line", {"x": slider.values, "y": row}, {"color": charts.GREY, "strokeDash": dashes})
+        for row, dashes in zip(values[::-1], ([1, 0], [3, 3]), strict=False)
+    ]
+    title = last + "".join(f" (dotted: {other})" for other in others)
+    across = charts.axis(slider.name, padded(slider.values, 0.04))
+    return charts.panel([*layers, *marks], across, charts.axis(title, limits))
+
+
+def degree(formula: str, data: Any) -> Explorer:
+    """Change the degree of a polynomial. The optimum has the least leave-one-out error.
+
+    The formula has one numeric predictor, as in `"accel ~ times"`.
+
+    >>> import ogive as og
+    >>> og.explore.degree("accel ~ times", og.datasets.load("mcycle"))
+    <Explorer with the controls degree, reveal; ...>
+    """
+    from ogive.validation import cross_validate
+
+    simple = simple_regression(formula, data)
+    rows = {"x": simple.x.numbers, "y": simple.y.numbers}
+    slider = Slider("degree", 0, int(np.clip(len(simple.x) - 2, 0, _MOST_DEGREE)), 1)
+    with gathered_warnings():
+        slider, fits = _fit_each(slider, lambda k: lm(f"y ~ poly(x, {k})" if k else "y ~ 1", rows))
+        left_out = [cross_validate(fit, folds="loo")["rmse"][0] for fit in fits]
+    training = [_rmse(fit.residuals()) for fit in fits]
+    scores = {"training RMSE": training, "leave-one-out RMSE": left_out}
+    return _curves(simple, slider, fits, 1, scores, drawn=2)
+
+
+def span(formula: str, data: Any) -> Explorer:
+    """Change the span of a loess curve. The optimum has the least AICc, as for `span="auto"`.
+
+    >>> import ogive as og
+    >>> og.explore.span("accel ~ times", og.datasets.load("mcycle"))
+    <Explorer with the controls span, reveal; ...>
+    """
+    from ogive.models.loess import loess
+
+    simple = simple_regression(formula, data)
+    rows = {"x": simple.x.numbers, "y": simple.y.numbers}
+    slider, fits = _fit_each(Slider("span", 1, 20, 0.05), lambda at: loess("y ~ x", rows, span=at))
+    found = [fit.glance() for fit in fits]
+    scores = {
+        "equivalent parameters": [row["enp"][0] for row in found],
+        "training RMSE": [_rmse(fit.residuals()) for fit in fits],
+        "AICc": [row["aicc"][0] for row in found],
+    }
+    return _curves(simple, slider, fits, 0.75, scores, drawn=1)
+
+
+def tau(formula: str, data: Any) -> Explorer:
+    """Change the quantile that a line is fitted to, and shift the line to see its loss rise.
+
+    >>> import ogive as og
+    >>> og.explore.tau("foodexp ~ income", og.datasets.load("engel"))
+    <Explorer with the controls tau, shift, reveal; ...>
+    """
+    from ogive.models.rq import rq
+
+    simple = simple_regression(formula, data)
+    cloud, taus = Cloud.of(simple.x, simple.y), Slider("tau", 1, 19, 0.05)
+    reach = 2 * np.sqrt(simple.least_rss / len(simple.x)) + 1e-6 * simple.y_spread
+    shifts = Slider.over("shift", -reach, reach, places=100)
+    x, y = simple.x.numbers - simple.x_mean, simple.y.numbers
+    with gathered_warnings():  # of ties and extreme taus, which a picture shows anyway
+        fit = rq("y ~ x", {"x": x, "y": y}, tau=taus.values.tolist())
+    heights, slopes = np.asarray(fit.coef)
+    lines = zip(taus.values, heights, slopes, strict=True)
+    found = [_pinball(y - a - b * x, share, shifts) for share, a, b in lines]
+    losses, below = (f"{constant(table)}[{taus.place}]" for table in zip(*found, strict=True))
+    a, b = (f"{constant(values)}[{taus.place}]" for values in (heights, slopes))
+    fitted, least = (
+        f"{a} + {b} * (datum.x - {constant(simple.x_mean)})",
+        f"{losses}[{-shifts.first}]",
+    )
+    layers = [
+        layer("circle", cloud.columns, charts.RESIDUAL, f"datum.y < {fitted} + shift"),
+        layer("line", cloud.ends, charts.CHOSEN, y=f"{fitted} + shift"),
+        layer("line", cloud.ends, charts.OPTIMUM, "reveal", y=fitted),
+    ]
+    places = {"x": shifts.values, "place": np.arange(len(shifts.values))}
+    loss, share = f"{losses}[{shifts.place}]", f"100 * {below}[{shifts.place}]"
+    curve = layer("line", places, {"color": charts.GREY}, y=f"{losses}[datum.place]")
+    across = charts.axis("shift", padded(shifts.values, 0.03))
+    up = charts.axis("Mean pinball loss", (0, 1.05 * max(row.max() for row, _ in found)))
+    return charts.explorer(
+        [
+            cloud.panel(layers),
+            charts.panel([curve, *charts.loss_marks(shifts, loss, ("0", least))], across, up),
+        ],
+        [taus.control(0.5), shifts.control(0)],
+        sentence("Tau {at}: pinball loss {loss}, {share}% below", at="tau", loss=loss, share=share),
+        sentence(
+            "Least with intercept {a}, slope {b}: {least}",
+            a=f"{a} - {b} * {constant(simple.x_mean)}",
+            b=b,
+            least=least,
+        ),
+        cloud.note,
+    )
+
+
+def _pinball(residuals: Floats, tau: float, shifts: Slider) -> tuple[Floats, Floats]:
+    """For each shift of a line: its mean pinball loss, and the share of rows below it."""
+    at, size = shifts.values, len(residuals)
+    # Rows on the line have residuals of rounding error, and are not below it.
+    first_above = np.searchsorted(at, residuals + 1e-7 * shifts.step, side="right")
+    counts, sums = (
+        np.bincount(first_above, w, len(at) + 1)[:-1].cumsum() for w in (None, residuals)
+    )
+    return tau * (residuals.mean() - at) - (sums - at * counts) / size, counts / size
