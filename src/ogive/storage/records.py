@@ -25,6 +25,18 @@ HOMES = {
     "grid": "report.summary.Grid",
     "lm": "models.lm.LinearModel",
     "distreg": "models.distreg.DistributionalModel",
+    "rq": "models.rq.QuantileModel",
+    "rq space": "solvers.quantile.problem.Space",
+    "rq errors": "inference.quantile.Errors",
+    "rq tally": "inference.quantile.Tally",
+    "loess": "models.loess.LoessModel",
+    "local space": "solvers.local.smooth.Space",
+    "cells": "solvers.local.cells.Cells",
+    "neighbourhoods": "solvers.local.neighbourhoods.Neighbourhoods",
+    "interpolated surface": "solvers.local.surface.Interpolated",
+    "direct surface": "solvers.local.surface.Direct",
+    "traces": "solvers.local.statistics.Traces",
+    "vertex covariance": "solvers.local.statistics.Covariance",
 }
 _TAGS = {f"ogive.{home}": tag for tag, home in HOMES.items()}
 

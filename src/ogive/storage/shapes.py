@@ -15,7 +15,7 @@ def _has_shape(array: Any, *shape: int) -> bool:
     return array is None or array.shape == shape
 
 
-def _are_places(array: Any, size: int, least: int = 0) -> bool:
+def _are_places(array: Any, size: int, least: Any = 0) -> bool:
     return array is None or bool(np.all((least <= array) & (array < size)))
 
 
@@ -58,6 +58,72 @@ def _distreg(fit: Any) -> bool:
     )
 
 
+def _rq(fit: Any) -> bool:
+    count, rank = len(fit.taus), fit.basis.rank
+    return (
+        len(fit.design.names) == fit.basis.width
+        and len(fit.unique) == count
+        and _has_shape(fit.working, count, rank)
+        and _has_shape(fit.slacks, count)
+        and _has_shape(fit.space.whitening, rank, rank)
+    )
+
+
+def _rq_errors(errors: Any) -> bool:
+    count = len(errors.blind)
+    is_stack = errors.roots.ndim == 3 and len(errors.roots) == count
+    return is_stack and _has_shape(errors.overlap, count, count)
+
+
+# Compiled loops do not check their indices, so the checks of local fits guard memory too.
+
+
+def _local_space(space: Any) -> bool:
+    parts = (space.divisor, space.period, space.low, space.high)
+    return all(_has_shape(part, len(space.low), 1) for part in parts)
+
+
+def _cells(cells: Any) -> bool:
+    (count,), (vertices, dimensions) = cells.axes.shape, cells.vertices.shape
+    inner = np.flatnonzero(cells.axes >= 0)
+    return (
+        count > 0
+        and _has_shape(cells.cuts, count)
+        and _has_shape(cells.lower, count)
+        and _has_shape(cells.corners, count, 2**dimensions)
+        and _are_places(cells.axes, dimensions, least=-1)
+        and _are_places(cells.lower[inner], count - 1, least=inner + 1)
+        and _are_places(cells.corners, vertices)
+    )
+
+
+def _interpolated(surface: Any) -> bool:
+    vertices, dimensions = surface.cells.vertices.shape
+    is_alike = len(surface.space.low) == dimensions
+    return is_alike and _has_shape(surface.values, vertices, dimensions + 1)
+
+
+def _neighbourhoods(near: Any) -> bool:
+    dimensions, rows = near.x.shape
+    return (
+        _has_shape(near.period, dimensions)
+        and near.degree in (0, 1, 2)
+        and near.terms <= rows * near.span < np.inf
+    )
+
+
+def _direct(surface: Any) -> bool:
+    dimensions, rows = surface.near.x.shape
+    parts = (surface.y, surface.prior, surface.w)
+    return len(surface.space.low) == dimensions and all(_has_shape(it, rows) for it in parts)
+
+
+def _spans(design: Any, space: Any) -> bool:
+    """Whether a space has an axis for each predictor of a design."""
+    columns = (design.codings[label].columns for label in design.terms.variables)
+    return sum(map(len, columns)) == len(space.low)
+
+
 SHAPES: dict[str, Callable[[Any], bool]] = {
     "call": lambda call: call.model in MODELS,
     "design": _design,
@@ -66,4 +132,14 @@ SHAPES: dict[str, Callable[[Any], bool]] = {
     "grid": lambda grid: len(grid.header) == len(grid.columns),
     "lm": lambda fit: _linear(fit) and _has_shape(fit.effects, fit.rank),
     "distreg": _distreg,
+    "rq": _rq,
+    "rq errors": _rq_errors,
+    "rq tally": lambda tally: tally.losses.shape == tally.below.shape == tally.above.shape,
+    "loess": lambda fit: _spans(fit.design, fit.surface.space),
+    "local space": _local_space,
+    "cells": _cells,
+    "neighbourhoods": _neighbourhoods,
+    "interpolated surface": _interpolated,
+    "direct surface": _direct,
+    "vertex covariance": lambda covariance: covariance.places.shape == covariance.values.shape,
 }
