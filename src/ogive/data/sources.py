@@ -44,6 +44,8 @@ class Source(ABC):
     paths: tuple[Path, ...] = ()  # the files behind it, where they are known
     # Arrays that a caller gave beside the data, such as weights. `.` and tables do not see them.
     attached: Mapping[str, Column] = {}
+    # What formula functions take as learned already: a resample keeps the knots of its original.
+    learned: Mapping[str, Any] = {}
 
     @property
     @abstractmethod

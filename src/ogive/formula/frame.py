@@ -28,6 +28,11 @@ class Frame(NamedTuple):
     def size(self) -> int:
         return self.place.size if self.place.kept is None else len(self.place.kept)
 
+    def counted(self) -> Integers:
+        """The positions, in the whole data, of the rows that have some weight."""
+        positions, weights = self.place.positions(), self.values.get(WEIGHTS)
+        return positions[weights > 0] if isinstance(weights, np.ndarray) else positions
+
     def own_bytes(self) -> int:
         """The memory that it takes beyond the caller's data."""
         return sum(map(_own_bytes, self.values.values()))

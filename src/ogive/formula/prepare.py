@@ -45,7 +45,7 @@ def prepare(
         warn("The response is also on the right of the formula; that term is left out.")
     selection, source = selection_of(source, weights, subset, cluster)
     variables = {node.text: node for terms in all_terms for node in variables_of(terms)}
-    evaluated, scope = variables | selection.variables(), Scope()
+    evaluated, scope = variables | selection.variables(), Scope(learned=dict(source.learned))
     for node in [*evaluated.values(), *([selection.subset] if selection.subset else [])]:
         scope.learn(node, source, env or {})
     frames = frames_of(source, scope, evaluated, selection.subset)

@@ -75,7 +75,7 @@ class Scope:
         learner = self._function(node)
         if not isinstance(learner, Learner):
             return
-        arguments: list[Any] = [self._argument(inner, source) for inner in _evaluated(node)]
+        arguments: list[Any] = [self.argument(inner, source) for inner in _evaluated(node)]
         arguments += [None] * (len(node.arguments) - len(arguments))
         try:
             state = invoke(learner.learn, match_arguments(learner.learn, node.keywords), arguments)
@@ -83,7 +83,8 @@ class Scope:
             raise _in_call(node, error) from None
         self.learned[node.text] = state
 
-    def _argument(self, node: Node, source: Source) -> Any:
+    def argument(self, node: Node, source: Source) -> Any:
+        """An expression as a learner gets it: blocks of its values, or a constant."""
         evaluate, names = self.compile(node), list(dict.fromkeys(self.columns(node)))
         return source.blocks(names).map(lambda b: evaluate(b.columns)) if names else evaluate({})
 

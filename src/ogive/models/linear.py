@@ -107,7 +107,8 @@ class LinearFit(Fit):
 
         return quantiles(self.training.rows.map(step), QUARTILES)
 
-    def _measurer(self) -> Callable[[Rows], tuple[Local, influence.Influence]]:
+    def measurer(self) -> Callable[[Rows], tuple[Local, influence.Influence]]:
+        """Like `localiser`, with the influence of each row as well."""
         local, estimates = self.localiser(), self.estimates
         deviance, df_residual = self.deviance, self.df_residual
         hat = influence.leverage(self._shape(self.training), estimates.bread)
@@ -119,7 +120,7 @@ class LinearFit(Fit):
         return measure
 
     def _influence_columns(self) -> dict[str, Floats]:
-        measure = self._measurer()
+        measure = self.measurer()
         values = self.training.per_row(lambda rows: np.array(measure(rows)[1]).T)
         return dict(zip(influence.Influence._fields, values.T, strict=True))
 
@@ -139,13 +140,13 @@ class LinearFit(Fit):
         >>> round(og.lm("dist ~ speed", og.datasets.load("cars")).dfbetas()["speed"][48], 3)
         0.769
         """
-        measure, estimates = self._measurer(), self.estimates
+        measure, estimates = self.measurer(), self.estimates
         values = self.training.per_row(lambda rows: influence.dfbetas(*measure(rows), estimates))
         return self.training.source.table(dict(zip(self.design.names, values.T, strict=True)))
 
     def _influence_residuals(self, type: str) -> Floats:
         """The residuals of type "standardized" or "studentized"."""
-        measure, name = self._measurer(), "std_resid" if type == "standardized" else "student_resid"
+        measure, name = self.measurer(), "std_resid" if type == "standardized" else "student_resid"
         return self.training.per_row(lambda rows: getattr(measure(rows)[1], name))
 
     @abstractmethod

@@ -52,14 +52,21 @@ def cut_cells(  # noqa: C901 (each helper would add to the time of a first call)
         if cut == vertices[corners[cell, 0], axis] or cut == vertices[corners[cell, -1], axis]:
             continue
         axes[cell], cuts[cell], lower[cell] = axis, cut, cells
-        starts[cells], stops[cells], starts[cells + 1], stops[cells + 1] = start, middle, middle, stop
+        starts[cells], stops[cells], starts[cells + 1], stops[cells + 1] = (
+            start,
+            middle,
+            middle,
+            stop,
+        )
         for corner in range(count):
             upper = corner >> axis & 1
             corners[cells + upper, corner] = corners[cell, corner]
             if upper:
                 continue
             for other in range(dimensions):
-                vertices[known, other] = cut if other == axis else vertices[corners[cell, corner], other]
+                vertices[known, other] = (
+                    cut if other == axis else vertices[corners[cell, corner], other]
+                )
             # A neighbour that was cut at the same place has made this vertex already.
             vertex, same = 0 if dimensions > 1 else known, 0
             while same < dimensions:

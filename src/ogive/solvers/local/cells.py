@@ -87,7 +87,9 @@ def build_cells(x: Floats, span: float, period: Floats) -> tuple[Cells, Integers
     orders = np.array(list(map(sort_order, x))) if dimensions > 1 else np.arange(size)[None]
     axes, cuts, lower = np.empty(room, np.int64), np.empty(room), np.empty(room, np.int64)
     corners, vertices = np.empty((room, 2**dimensions), np.int64), np.empty((room, dimensions))
-    sides = [_sides(v[o[0]], v[o[-1]], cycle) for v, o, cycle in zip(x, orders, period, strict=True)]
+    sides = [
+        _sides(v[o[0]], v[o[-1]], cycle) for v, o, cycle in zip(x, orders, period, strict=True)
+    ]
     corners[0] = range(2**dimensions)
     vertices[: 2**dimensions] = [corner[::-1] for corner in product(*sides[::-1])]
     most_rows = int(size * (span * CELL_SHARE))

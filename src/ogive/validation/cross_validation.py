@@ -1,0 +1,212 @@
+"""`cross_validate`: how well models predict rows that they were not fitted to."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ogive.data.columns import Floats, Integers, small_codes
+from ogive.data.progress import track
+from ogive.data.tables import Table, from_rows
+from ogive.errors import OgiveError, gathered_warnings, warn
+from ogive.formula.frame import Frame
+from ogive.models.base import Fit
+from ogive.report.numbers import counted
+from ogive.validation import linear_folds
+from ogive.validation.samples import (
+    Sample,
+    check_count,
+    group_codes,
+    named_fits,
+    refit,
+    seed_sequence,
+    single_fit,
+    training_sample,
+    used_rows,
+)
+from ogive.validation.scores import SCORES, Scorer, forecast, mean_scores
+
+MOST_REPEATS = 1000
+MOST_REFITS = 100_000
+
+
+def cross_validate(
+    fits: Any,
+    folds: int | str | Sequence[Any] = 10,
+    *,
+    seed: int | None = 0,
+    repeats: int = 1,
+    groups: str | None = None,
+    level: float = 0.9,
+    tau: float | Sequence[float] | None = None,
+) -> Table:
+    """Refit each model without each fold, and score its predictions for that fold.
+
+    All fits get the same folds, of the rows that all of them use. Knots, means and other things
+    that a formula learns are learned anew in each fold. The table has `train_rmse`, and then each
+    score of `evaluate` over the held-out rows with its standard error between folds.
+
+    Args:
+        fits: A fit, or a dict of fits by name, made on the same data.
+        folds: Their number, "loo" to leave out one row (or group) at a time, or a label a row.
+        seed: Of the random folds; None draws new ones each time.
+        repeats: How many random partitions to average over.
+        groups: A column whose groups are each kept within one fold.
+        level: Of the prediction intervals.
+        tau: The quantiles of the pinball loss.
+
+    >>> import ogive as og
+    >>> cars = og.datasets.load("cars")
+    >>> fits = {degree: og.lm(f"dist ~ poly(speed, {degree})", cars) for degree in (1, 2, 8)}
+    >>> og.cross_validate(fits, "loo")["rmse"].round(1).to_list()
+    [15.7, 15.6, ...]
+    """
+    named, scorer = named_fits(fits, "cross_validate"), Scorer.of(level, tau)
+    models = [single_fit(fit, "cross_validate") for fit in named.values()]
+    samples = [
+        training_sample(fit, "cross_validate()", [groups] if groups else []) for fit in models
+    ]
+    rows = _common_rows(models, samples, groups)
+    if len(rows) < samples[0].size:
+        folds = _labels(folds, samples[0].size)[rows] if np.ndim(folds) else folds  # type: ignore[assignment]
+        samples = [sample.take(rows) for sample in samples]
+    units = None if groups is None else group_codes(samples[0], groups)
+    partitions = _partitions(folds, len(rows), units, repeats, seed)
+    table = []
+    for name, fit, sample in zip(named, models, samples, strict=True):
+        with gathered_warnings() as found:
+            whole = fit if fit.nobs == sample.size else refit(fit, sample)
+            totals = [_fold_totals(whole, sample, partition, scorer) for partition in partitions]
+            table.append({"model": name, **_summary(totals, _training_error(whole, sample))})
+        _report(name, found, sample.size - table[-1]["n"])
+    return from_rows(table, models[0].library)
+
+
+def _common_rows(fits: list[Fit], samples: list[Sample], groups: str | None) -> Integers:
+    if len({sample.size for sample in samples}) > 1:
+        raise OgiveError("The fits were made on different data. Fit them all to the same table.")
+    used = np.ones(samples[0].size, bool)
+    for fit, sample in zip(fits, samples, strict=True):
+        if fit.nobs < sample.size:
+            used &= used_rows(fit.training, sample)
+    if groups is not None:
+        used &= group_codes(samples[0], groups) >= 0
+    return np.flatnonzero(used)
+
+
+def _labels(folds: Any, size: int) -> Any:
+    if len(folds) != size:
+        raise OgiveError(f"folds= has {len(folds):,} labels, but the data have {size:,} rows.")
+    return np.asarray(folds)
+
+
+def _partitions(
+    folds: Any, size: int, units: Integers | None, repeats: int, seed: int | None
+) -> list[Integers]:
+    """The fold of each row, for each repeat."""
+    check_count(repeats, "repeats", 1, MOST_REPEATS)
+    if np.ndim(folds):
+        units, folds = _labels(folds, size), "loo"
+    if units is not None:
+        units = np.unique(units, return_inverse=True)[1]
+    count = size if units is None else int(units.max(initial=-1)) + 1
+    if count < 2:
+        raise OgiveError("Cross-validation needs at least two rows, groups or fold labels.")
+    if isinstance(folds, str) and folds.lower() == "loo":
+        return [np.arange(size) if units is None else units]
+    number = check_count(folds, "folds", 2, count)
+    generator, even = np.random.default_rng(seed_sequence(seed)), np.arange(count) % number
+    drawn = (small_codes(generator.permutation(even), number) for _ in range(repeats))
+    return [each if units is None else each[units] for each in drawn]
+
+
+def _fold_totals(fit: Any, sample: Sample, folds: Integers, scorer: Scorer) -> Floats:
+    """The total of each score and, last, the number of rows scored: one column a fold."""
+    count = int(folds.max()) + 1
+    if linear_folds.can_shortcut(fit):
+        if count == sample.size:
+            scores = linear_folds.leave_one_out(fit, scorer)
+            is_scored = ~np.isnan(scores[0])
+            return np.vstack([np.where(is_scored, scores, 0), is_scored])
+        is_small = count * fit.rank**2 <= 10**8
+        if is_small and (totals := linear_folds.k_fold(fit, sample, folds, scorer)) is not None:
+            return totals
+    if count > MOST_REFITS:
+        raise OgiveError(
+            f"This needs {count:,} refits; the limit is {MOST_REFITS:,}. Use folds=10."
+        )
+    numbers = track(range(count), "Folds", count)
+    return np.column_stack([_refit_fold(fit, sample, folds, number, scorer) for number in numbers])
+
+
+def _refit_fold(fit: Fit, sample: Sample, folds: Integers, number: int, scorer: Scorer) -> Floats:
+    try:
+        other = refit(fit, sample.take(np.flatnonzero(folds != number)))
+    except OgiveError as error:
+        raise OgiveError(
+            f"Without fold {number + 1}, the model cannot be fitted. {error}"
+        ) from error
+    held = _with_known_levels(other, sample.take(np.flatnonzero(folds == number)))
+    scores = scorer(other.observed(held), forecast(other, held))
+    is_scored = ~np.isnan(scores[0])
+    return np.append(scores[:, is_scored].sum(axis=1), is_scored.sum())
+
+
+def _with_known_levels(fit: Fit, held: Sample) -> Sample:
+    """The rows whose levels all occur in the other folds."""
+    levels = {k: c.levels for design in fit.designs for k, c in design.codings.items() if c.levels}
+    if not levels:
+        return held
+
+    def step(frame: Frame) -> Integers:
+        factors: dict[str, Any] = frame.values
+        known = [factors[label].recode(levels[label]).codes >= 0 for label in levels]
+        return frame.place.positions()[np.all(known, axis=0)]
+
+    return held.take(np.concatenate(list(fit.rows_of(held).frames.results(step))))
+
+
+def _training_error(fit: Any, sample: Sample) -> float:
+    if fit.call.model == "lm" and fit.call.options["weights"] is None:
+        return math.sqrt(fit.deviance / fit.nobs)
+    return math.sqrt(np.nanmean((fit.observed(sample) - forecast(fit, sample).point) ** 2))
+
+
+def _summary(repeats: list[Floats], training_error: float) -> dict[str, Any]:
+    """Scores pool all held-out rows. Repeats reuse the rows, so they do not shrink the errors."""
+    means, variances = np.mean(list(map(_mean_and_variance, repeats)), axis=0)
+    scores, errors = mean_scores(means, 1), np.sqrt(variances)
+    errors[0] /= 2 * scores[0] or 1  # from the mean square to its root
+    row: dict[str, Any] = {
+        "n": int(min(r[-1].sum() for r in repeats)),
+        "train_rmse": training_error,
+    }
+    for name, score, error in zip(SCORES, scores.tolist(), errors.tolist(), strict=True):
+        row |= {name: score, f"{name}_se": error}
+    return row
+
+
+def _mean_and_variance(totals: Floats) -> tuple[Floats, Floats]:
+    sums, counts = totals[:-1], totals[-1]
+    folds, rows = np.count_nonzero(counts), counts.sum()
+    if folds < 2:
+        raise OgiveError(
+            "Hardly any held-out row can be predicted. Does each fold have its own levels?"
+        )
+    with np.errstate(invalid="ignore"):
+        mean = sums.sum(axis=1) / rows
+        squares = ((sums - mean[:, None] * counts) ** 2).sum(axis=1)
+    return mean, squares / rows**2 * folds / (folds - 1)
+
+
+def _report(name: Any, messages: list[str], unscored: int) -> None:
+    if unscored:
+        warn(
+            f"{name}: {counted(unscored, 'row')} could not be predicted from the other folds (a "
+            "level that they lack, or beyond their range), and the scores leave them out."
+        )
+    elif messages:
+        warn(f"{name}: in some folds: {messages[0]}")

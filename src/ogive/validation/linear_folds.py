@@ -1,0 +1,138 @@
+"""Held-out scores of an lm without refitting: a fold's sums are taken from those of all rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ogive.data.columns import Floats, Integers
+from ogive.data.sources import Source
+from ogive.distributions.continuous import StudentT
+from ogive.formula.design import Design
+from ogive.models.lm import LinearModel
+from ogive.numerics.cholesky import whiten
+from ogive.numerics.least_squares import MOST_GROWTH
+from ogive.numerics.matrix import QuadraticForm, Rows
+from ogive.numerics.products import products
+from ogive.validation.scores import SCORES, Forecast, Scorer
+
+_LEVEL_LEARNERS = ("factor", "as.factor", "ordered", "as.ordered", "relevel", "C", "interaction")
+
+
+def can_shortcut(fit: Any) -> bool:
+    """Whether refitting on a fold would give the same predictions as subtracting it does."""
+    is_plain = isinstance(fit, LinearModel) and fit.estimates.robust is None
+    return is_plain and fit.df_residual > 1 and fit.rank > 0 and _has_fixed_span(fit.design)
+
+
+def _has_fixed_span(design: Design) -> bool:
+    """Whether the columns span the same functions whatever rows they were learned from."""
+    terms = design.terms
+    alone = set(terms.variables) - {
+        label for term in terms.terms if len(term) > 1 for label in term
+    }
+    return all(
+        text.partition("(")[0] in _LEVEL_LEARNERS
+        or (text.startswith(("poly(", "scale(")) and terms.intercept and text in alone)
+        for text in design.scope.learned
+    )
+
+
+def leave_one_out(fit: LinearModel, scorer: Scorer) -> Floats:
+    """The scores of each row that the fit used, from its leverage."""
+    measure, df = fit.measurer(), fit.df_residual - 1
+
+    def step(rows: Rows) -> Floats:
+        local, found = measure(rows)
+        free = np.where(found.hat < 1, 1 - found.hat, np.nan)
+        point = rows.y - local.residuals / free
+        with np.errstate(divide="ignore", invalid="ignore"):
+            spread = found.sigma / np.sqrt(rows.weighted(free))
+        scores = scorer(rows.y, Forecast(point, StudentT(point, spread, df)))
+        return scores if rows.w is None else scores[:, rows.w > 0]
+
+    return np.hstack(list(fit.training.rows.results(step)))
+
+
+class _Without(NamedTuple):
+    """The fit without one fold. `change` is to the working coefficients."""
+
+    change: Floats
+    variance: float
+    df: int
+    form: QuadraticForm
+
+
+def k_fold(fit: LinearModel, sample: Source, folds: Integers, scorer: Scorer) -> Floats | None:
+    """The totals of the scores and, last, the counts, for each fold; None if one needs a refit."""
+    local, count = fit.localiser(), int(folds.max()) + 1
+    selection = fit.training.selection._replace(subset=None)
+
+    def by_fold(rows: Rows) -> list[Rows]:
+        """The working columns and the residuals of each fold's rows in a block."""
+        here, labels = local(rows), folds[rows.place.start :][: rows.place.size]
+        order = labels.argsort(kind="stable")
+        ordered = Rows(here.z, here.residuals, rows.w).take(order)
+        bounds = labels[order].searchsorted(np.arange(count + 1)).tolist()
+        return [ordered.take(slice(*pair)) for pair in pairwise(bounds)]
+
+    blocks = replace(fit.training, source=sample, selection=selection).rows.map(by_fold)
+    shape = blocks.first(lambda parts: parts[0].x.without_rows())
+    sums = blocks.reduce(lambda parts: tuple(map(_sums, parts)))
+    others = list(_fits_without([(gram.assemble(shape), *rest) for gram, *rest in sums], shape))
+    if len(others) < count:
+        return None
+
+    def score(parts: list[Rows]) -> Floats:
+        errors, spreads = zip(*map(_held_out, parts, others), strict=True)
+        totals = np.zeros((len(SCORES) + 1, count))
+        # Folds differ in size by one at most, so that a block is scored in one or two calls.
+        for df in {other.df for other in others}:
+            chosen = [place for place, other in enumerate(others) if other.df == df]
+            error, spread = (
+                np.concatenate([each[c] for c in chosen]) for each in (errors, spreads)
+            )
+            scores = scorer(error, Forecast(np.zeros(len(error)), StudentT(0, spread, df)))
+            bounds = np.cumsum([0, *(len(errors[c]) for c in chosen)]).tolist()
+            for place, (start, stop) in zip(chosen, pairwise(bounds), strict=True):
+                totals[:, place] = *scores[:, start:stop].sum(axis=1), stop - start
+        return totals
+
+    return blocks.reduce(score)
+
+
+def _sums(part: Rows) -> tuple[Any, ...]:
+    weighted = part.weighted(part.y)
+    return (
+        products(part.x, part.w),
+        part.x.transposed_times(weighted),
+        weighted @ part.y,
+        len(part.y),
+    )
+
+
+def _fits_without(sums: list[tuple[Any, ...]], shape: Any) -> Iterator[_Without]:
+    """Stops at a fold that holds nearly all there is of some column, or of the residuals."""
+    totals = [sum(field) for field in zip(*sums, strict=True)]
+    for own in sums:
+        gram, gradient, squares, rows = (a - b for a, b in zip(totals, own, strict=True))
+        if (gram.diagonal() < 1e-4 * totals[0].diagonal()).any() or rows <= len(gram):
+            return
+        whitener = whiten(gram)
+        change, df = whitener.solve(gradient), rows - len(gram)
+        rss = squares - change @ gradient
+        if whitener.growth.max() > 10 * MOST_GROWTH or rss < 1e-4 * totals[2]:
+            return
+        yield _Without(change, rss / df, df, shape.quadratic_form(whitener.inverse()))
+
+
+def _held_out(part: Rows, other: _Without) -> tuple[Floats, Floats]:
+    """The errors of prediction, and their scale."""
+    noise = 1 if part.w is None else 1 / part.w
+    return part.y - part.x.times(other.change), np.sqrt(
+        other.variance * (noise + other.form(part.x))
+    )

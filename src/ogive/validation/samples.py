@@ -1,0 +1,131 @@
+"""Samples: just the columns that a fit needs, cheap to cut into folds or to resample."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from ogive.data.columns import Column, Factor, Integers, Mask, is_missing
+from ogive.data.sources import MemorySource, Source
+from ogive.errors import OgiveError
+from ogive.formula.design import variables_of
+from ogive.formula.model_data import ModelData
+from ogive.formula.parser import parse_expression
+from ogive.models.base import Fit
+
+
+class Sample(MemorySource):
+    """Columns that are already converted. Those that `.` must not see are `attached`."""
+
+    def __init__(self, columns: Mapping[str, Column], size: int, like: Source) -> None:
+        super().__init__(columns, [name for name in like.names if name in columns])
+        self.attached = {name: v for name, v in columns.items() if name not in self.names}
+        self._size = size
+
+    @property
+    def size(self) -> int:
+        return self._size
+
+    def take(self, rows: Integers) -> Sample:
+        return Sample({name: column[rows] for name, column in self.data.items()}, len(rows), self)
+
+    def adding(self, columns: Mapping[str, Column]) -> Sample:
+        return Sample({**self.data, **columns}, self.size, self)
+
+
+def named_fits(fits: Any, function: str) -> dict[Any, Any]:
+    """One fit, a list of them or a dict, as a dict by name."""
+    if hasattr(fits, "call"):
+        fits = [fits]
+    if isinstance(fits, list | tuple) and all(hasattr(fit, "call") for fit in fits):
+        names = [str(fit.call) for fit in fits]
+        if len(set(names)) < len(names):
+            names = [f"{place + 1}: {name}" for place, name in enumerate(names)]
+        fits = dict(zip(names, fits, strict=True))
+    if (
+        not isinstance(fits, Mapping)
+        or not fits
+        or not all(hasattr(f, "call") for f in fits.values())
+    ):
+        raise OgiveError(
+            f"{function}() takes a fit, or a dict of fits by name, as its first argument."
+        )
+    return dict(fits)
+
+
+def single_fit(fit: Any, function: str) -> Fit:
+    """The fit, unless it is something else, such as fits by group."""
+    if not isinstance(fit, Fit):
+        raise OgiveError(
+            f"{function}() takes a fit, such as og.lm() gives, not {type(fit).__name__}. "
+            "From fits by group, choose one with [key]."
+        )
+    return fit
+
+
+def check_count(value: Any, argument: str, least: int, most: int) -> int:
+    """An argument that must be a whole number in a range."""
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise OgiveError(f"{argument}={value!r} must be a whole number from {least} to {most:,}.")
+    return int(value)
+
+
+def seed_sequence(seed: Any) -> np.random.SeedSequence:
+    """The root of all random numbers in a run; None gives different ones each time."""
+    return np.random.SeedSequence(None if seed is None else check_count(seed, "seed", 0, 2**64))
+
+
+def needed_columns(fit: Fit, source: Source) -> list[str]:
+    """The columns of `source` that a fit's formulas and options mention."""
+    names: list[str] = []
+    for design in fit.designs:
+        names += [name for node in variables_of(design.terms) for name in node.names()]
+    for option in ("weights", "subset", "cluster"):
+        names += _mentioned(fit.call.options.get(option), source)
+    return [name for name in dict.fromkeys(names) if name in source]
+
+
+def _mentioned(option: Any, source: Source) -> Iterable[str]:
+    if not isinstance(option, str):
+        return option or ()
+    return [option] if option in source else parse_expression(option).names()
+
+
+def training_sample(fit: Fit, purpose: str, extra: Iterable[str] = ()) -> Sample:
+    """All the rows that a fit was given, in memory."""
+    source = fit.training.source
+    source.check_unchanged()
+    names = list(dict.fromkeys([*needed_columns(fit, source), *extra]))
+    loaded = source.loaded(names, purpose)
+    return Sample({name: loaded.column(name) for name in names}, loaded.size, source)
+
+
+def used_rows(data: ModelData, sample: Source) -> Mask:
+    """Which rows of a sample count in a model: complete, in its subset and of some weight."""
+    used = np.zeros(sample.size, bool)
+    for positions in replace(data, source=sample).frames.results(lambda frame: frame.counted()):
+        used[positions] = True
+    return used
+
+
+def group_codes(sample: Sample, name: str) -> Integers:
+    """The groups of a column, numbered from 0 without gaps; -1 where it is missing."""
+    column = sample.column(name)
+    missing, codes = is_missing(column), np.full(sample.size, -1)
+    values = column.codes if isinstance(column, Factor) else column
+    codes[~missing] = np.unique(values[~missing], return_inverse=True)[1]
+    return codes
+
+
+def refit(fit: Fit, sample: Source, formula: str | None = None) -> Fit:
+    """The same model on a sample whose rows have already been chosen."""
+    changes = {} if fit.call.options.get("subset") is None else {"subset": None}
+    return (
+        fit.update(data=sample, **changes)
+        if formula is None
+        else fit.call.run(sample, formula, **changes)
+    )
