@@ -12,8 +12,8 @@ from ogive.formula.design import Design
 from ogive.inference.estimates import Local
 from ogive.models.base import require_numeric_response
 from ogive.models.call import Call
-from ogive.models.groups_batch import Model, Solved
-from ogive.models.groups_rows import Columns
+from ogive.models.groups.batch import Model, Solved
+from ogive.models.groups.rows import Columns
 from ogive.models.lm import overall_fit
 from ogive.solvers import stacked
 from ogive.solvers.stacked import Stack

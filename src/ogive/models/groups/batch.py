@@ -16,8 +16,8 @@ from ogive.formula.model_data import ModelData, new_data
 from ogive.inference import influence, wald
 from ogive.inference.estimates import Estimates, Local
 from ogive.models.call import Call
-from ogive.models.groups_rows import Columns, Piece
-from ogive.models.groups_stacks import Lot, for_each_lot, is_shared
+from ogive.models.groups.rows import Columns, Piece
+from ogive.models.groups.stacks import Lot, for_each_lot, is_shared
 from ogive.numerics.basis import Basis
 from ogive.solvers.stacked import Solutions, Stack, predictor
 
@@ -190,7 +190,7 @@ def fit_together(call: Call, grouping: Grouping) -> Batch | None:
 
 def _prepared(call: Call, grouping: Grouping) -> tuple[ModelData, Model] | None:
     """The design of all rows, if it serves the groups too. What is refused may be so for only one."""
-    from ogive.models.groups_models import stacked_model
+    from ogive.models.groups.models import stacked_model
 
     with gathered_warnings() as cautions, suppress(OgiveError):
         data = call.prepare(grouping.source.without(grouping.by))

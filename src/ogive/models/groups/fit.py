@@ -18,12 +18,12 @@ from ogive.data.progress import track
 from ogive.data.sources import as_source
 from ogive.data.tables import Library, Table, make_table
 from ogive.errors import OgiveError, did_you_mean, gathered_warnings, listing, warn
-from ogive.models import groups_notes as notes
 from ogive.models.base import Fit
 from ogive.models.call import Call
 from ogive.models.coefficients import UnknownName
-from ogive.models.groups_batch import Batch
-from ogive.models.groups_rows import (
+from ogive.models.groups import notes
+from ogive.models.groups.batch import Batch
+from ogive.models.groups.rows import (
     Columns,
     Piece,
     columns_of,
@@ -272,7 +272,7 @@ class GroupedFit:
 
     def distribution(self, new: Any = None, **options: Any) -> Distribution:
         """The distribution of the response in each row, from the fit of its group."""
-        from ogive.models.groups_distribution import Interleaved
+        from ogive.models.groups.distribution import Interleaved
 
         match = self._match(new, options)
         pieces = self._per_row(match, lambda fit, rows: fit.distribution(rows, **options))

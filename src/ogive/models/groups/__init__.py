@@ -21,7 +21,7 @@ from ogive.models.call import Call
 
 if TYPE_CHECKING:
     from ogive.data.grouping import Grouping
-    from ogive.models.groups_fit import GroupedFit
+    from ogive.models.groups.fit import GroupedFit
 
 # Smaller groups spend their time in Python, which threads only slow down. Larger ones have
 # several blocks each, and share those out themselves.
@@ -31,8 +31,8 @@ _ROWS_WORTH_A_THREAD = range(5_000, 100_000)
 def by_group(call: Call, data: Any, by: str | Sequence[str]) -> GroupedFit:
     """Run a call on each group of rows."""
     from ogive.data.grouping import Grouping, key_names
-    from ogive.models.groups_batch import fit_together
-    from ogive.models.groups_fit import GroupedFit
+    from ogive.models.groups.batch import fit_together
+    from ogive.models.groups.fit import GroupedFit
 
     source = as_source(data)
     keys = key_names(by, source.names)
