@@ -8,7 +8,7 @@ from scipy import special
 from support import r_data, reference
 
 import ogive as og
-from ogive.solvers.distreg_families import FAMILIES, INVERSE_LINKS
+from ogive.solvers.distreg.families import FAMILIES, INVERSE_LINKS
 
 R = reference("distreg")
 CARS = r_data("cars")
@@ -246,7 +246,7 @@ def test_likelihood_ratio_test_of_the_spread():
 
 
 def test_no_convergence_is_an_error(monkeypatch):
-    monkeypatch.setattr("ogive.solvers.distreg.MOST_ITERATIONS", 2)
+    monkeypatch.setattr("ogive.solvers.distreg.solve.MOST_ITERATIONS", 2)
     with pytest.raises(og.OgiveError, match="did not converge"):
         og.distreg("dist ~ speed", CARS, sigma="~ speed")
 

@@ -9,6 +9,7 @@ from ogive.distributions.base import Distribution
 from ogive.distributions.continuous import Beta, Normal, StudentT
 from ogive.distributions.discrete import BetaBinomial, Binomial, NegativeBinomial, Poisson
 from ogive.distributions.positive import BoxCoxNormal, Gamma, InverseGaussian, LogNormal
+from ogive.distributions.quantiles import Quantiles
 from ogive.distributions.quasi import quasi_binomial, quasi_poisson
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "NegativeBinomial",
     "Normal",
     "Poisson",
+    "Quantiles",
     "StudentT",
     "quasi_binomial",
     "quasi_poisson",

@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ogive.data.sources import restarting
 from ogive.errors import OgiveError, warn
 from ogive.formula.design import Design
 from ogive.formula.model_data import ModelData
@@ -17,10 +18,11 @@ from ogive.models.base import (
 from ogive.models.call import Call
 from ogive.models.distreg_fit import DistributionalModel, one_sided
 from ogive.models.groups import by_group
-from ogive.solvers.distreg import Maximum, maximise
-from ogive.solvers.distreg_families import PARAMETERS, find_family
+from ogive.solvers.distreg.families import PARAMETERS, find_family
+from ogive.solvers.distreg.solve import Maximum, maximise
 
 
+@restarting
 def distreg(
     formula: str,
     data: Any,

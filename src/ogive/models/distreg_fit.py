@@ -30,7 +30,7 @@ from ogive.models.coefficients import Coefficients
 from ogive.models.distreg_predictions import Predictor, inverse_link, link_slope
 from ogive.report import summary as layout
 from ogive.report.numbers import LEGEND, counted, format_number
-from ogive.solvers.distreg_families import FAMILIES, PARAMETERS
+from ogive.solvers.distreg.families import FAMILIES, PARAMETERS
 
 
 def one_sided(parameter: str, formula: object) -> str:

@@ -9,8 +9,8 @@ import numpy as np
 from ogive.data.columns import Floats
 from ogive.inference.estimates import Estimates
 from ogive.numerics.matrix import Matrix, QuadraticForm
-from ogive.solvers.distreg_families import INVERSE_LINKS, Family
-from ogive.solvers.distreg_problem import Parts
+from ogive.solvers.distreg.families import INVERSE_LINKS, Family
+from ogive.solvers.distreg.problem import Parts
 
 
 class Predictor(NamedTuple):

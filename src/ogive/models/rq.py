@@ -7,20 +7,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ogive.data.columns import Floats
-from ogive.data.sources import as_source, restarting
+from ogive.data.sources import restarting
 from ogive.data.tables import Table, make_table, one_row
-from ogive.errors import OgiveError, check_choice, check_level, listing, warn
+from ogive.errors import OgiveError, check_choice, listing, warn
 from ogive.formula.model_data import ModelData
 from ogive.inference import quantile, wald
 from ogive.inference.aliasing import aliases, check_estimable
 from ogive.models.base import (
-    Fit,
-    check_prediction,
     common_fields,
     remembered,
     require_numeric_response,
@@ -28,6 +26,7 @@ from ogive.models.base import (
 from ogive.models.call import Call
 from ogive.models.coefficients import Coefficients
 from ogive.models.groups import by_group
+from ogive.models.taus import QuantileFit, checked_taus
 from ogive.numerics.basis import Basis
 from ogive.numerics.least_squares import least_squares
 from ogive.numerics.matrix import Rows
@@ -35,9 +34,6 @@ from ogive.report import summary as layout
 from ogive.report.numbers import counted, format_numbers
 from ogive.solvers.quantile.problem import Space
 from ogive.solvers.quantile.solve import solve_quantiles, space_of, working_rows
-
-if TYPE_CHECKING:
-    from ogive.distributions.base import Distribution
 
 
 @restarting
@@ -69,7 +65,7 @@ def rq(
     >>> fit.coef["income"].round(3)
     array([0.402, 0.56 , 0.686])
     """
-    taus = _checked_taus(tau)
+    taus = checked_taus(tau)
     check_choice("se", se, quantile.KINDS)
     for name, value, least in (("draws", draws, 2), ("seed", seed, 0)):
         if not isinstance(value, Integral) or value < least:
@@ -83,15 +79,6 @@ def rq(
     for caution in fit.cautions():
         warn(caution)
     return fit
-
-
-def _checked_taus(tau: Any) -> tuple[float, ...]:
-    taus = np.asarray(tau, object).ravel().tolist()
-    for each in taus:
-        check_level(each, "tau")
-    if not taus or len(set(taus)) < len(taus):
-        raise OgiveError(f"tau={tau!r} must hold one or more probabilities, each only once.")
-    return tuple(map(float, taus))
 
 
 def _fit(call: Call, data: ModelData, taus: tuple[float, ...]) -> QuantileModel:
@@ -117,10 +104,9 @@ def _fit(call: Call, data: ModelData, taus: tuple[float, ...]) -> QuantileModel:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class QuantileModel(Fit):
+class QuantileModel(QuantileFit):
     """What `rq` gives. With a list of taus, results have one column or table row for each."""
 
-    taus: tuple[float, ...]
     unique: tuple[bool, ...]  # for each tau, whether no other coefficients fit as well
     basis: Basis
     space: Space
@@ -128,14 +114,6 @@ class QuantileModel(Fit):
     slacks: Floats  # for each tau, the size of a residual that is only rounding
     log_weights: float
     is_close: bool  # least squares fits so closely that the fit may be perfect
-
-    @property
-    def _is_list(self) -> bool:
-        return isinstance(self.call.options["tau"], list | tuple)
-
-    def _shaped(self, values: Any) -> Any:
-        """Without the last axis, which runs over the taus, if tau was a number."""
-        return values if self._is_list else values[..., 0]
 
     @cached_property
     def _estimates(self) -> Floats:
@@ -255,10 +233,6 @@ class QuantileModel(Fit):
         columns = wald.tidy_columns([*names] * len(self.taus), table, bounds, exponentiate)
         return self._table_by_tau(columns, len(names))
 
-    def _table_by_tau(self, columns: dict[str, Any], each: int) -> Table:
-        first = {"tau": np.repeat(self.taus, each)} if self._is_list else {}
-        return make_table(first | columns, self.library)
-
     def _glance(self) -> dict[str, Any]:
         """The likelihood is the asymmetric Laplace, whose maximum is at the fit."""
         taus, losses, n = np.array(self.taus), self._tally.losses, self.nobs
@@ -315,40 +289,10 @@ class QuantileModel(Fit):
             check_estimable(data.rows, basis, self._aliases)
         return data.per_row(step)
 
-    def predict(
-        self,
-        new: Any = None,
-        *,
-        type: str = "response",
-        interval: str | None = None,
-        level: float = 0.95,
-    ) -> Any:
-        """The fitted quantiles or, with `interval`, a table of fit, se_fit, lower and upper.
-
-        A "confidence" interval is for each quantile, one tau after another. A "prediction"
-        interval is that of `distribution`, and its fit is the median.
-
-        >>> import ogive as og
-        >>> fit = og.rq("foodexp ~ income", og.datasets.load("engel"), tau=[0.1, 0.9])
-        >>> fit.predict({"income": [1000]}).round()
-        array([[512., 754.]])
-        """
-        check_prediction(type, interval, level)
-        data = self.rows_of(new)
-        if interval is None:
-            return self._shaped(self._quantiles(data))
-        if interval == "prediction":
-            shares = [0.5, (1 - level) / 2, (1 + level) / 2]
-            fit, lower, upper = self._distribution(data).quantile(shares).T
-            error = np.full(len(fit), np.nan)
-        else:
-            fit, error = self._quantiles(data).T.ravel(), self._std_errors(data).T.ravel()
-            margin = wald.critical_value(level, self.df_residual) * error
-            lower, upper = fit - margin, fit + margin
-        columns = {"fit": fit, "se_fit": error, "lower": lower, "upper": upper}
-        if interval == "confidence" and self._is_list:
-            return self._table_by_tau(columns, len(fit) // len(self.taus))
-        return data.source.table(columns, self.library)
+    def _confidence(self, data: ModelData, level: float) -> tuple[Floats, Floats, Floats, Floats]:
+        fit, error = self._quantiles(data), self._std_errors(data)
+        margin = wald.critical_value(level, self.df_residual) * error
+        return fit, error, fit - margin, fit + margin
 
     def _std_errors(self, data: ModelData) -> Floats:
         """Of the fitted quantiles, as rows x taus."""
@@ -363,40 +307,6 @@ class QuantileModel(Fit):
             return np.where([form(z) > 1e-9 for form in blind], np.nan, found).T
 
         return data.per_row(step)
-
-    def distribution(self, new: Any = None) -> Distribution:
-        """For each row, the distribution through its sorted quantiles, with normal tails.
-
-        >>> import ogive as og
-        >>> fit = og.rq("foodexp ~ income", og.datasets.load("engel"), tau=[0.1, 0.5, 0.9])
-        >>> fit.distribution({"income": [1000]}).cdf(700).round(2)
-        array([0.75])
-        """
-        return self._distribution(self.rows_of(new))
-
-    def _distribution(self, data: ModelData) -> Distribution:
-        from ogive.distributions.quantiles import Quantiles
-
-        return Quantiles(np.array(self.taus), self._quantiles(data))
-
-    def residuals(self, type: str = "response") -> Floats:
-        """Observed less fitted, with one column for each of a list of taus."""
-        check_choice("type", type, ("response",))
-        return self._shaped(self.observed()[:, None] - self._quantiles(self.training))
-
-    def augment(self, new: Any = None) -> Table:
-        """The data with `.fitted` and `.resid` or, for a list of taus, `.fitted_0.1` and so on."""
-        if not self._is_list:
-            return super().augment(new)
-        source = self.training.source if new is None else as_source(new)
-        given = None if new is None else source
-        values = {".fitted": self.predict(given)}
-        if all(name in source for name in self.design.response_columns):
-            values[".resid"] = self.observed(given)[:, None] - values[".fitted"]
-        places = list(enumerate(self.taus))
-        return source.with_columns(
-            {f"{name}_{tau:.12g}": v[:, i] for name, v in values.items() for i, tau in places}
-        )
 
     def summary(self) -> layout.Summary:
         """A table of coefficients for each tau, and a count of the rows where quantiles cross."""

@@ -13,8 +13,8 @@ from ogive.formula.frame import row_name
 from ogive.formula.prepare import no_rows_left
 from ogive.numerics.least_squares import Counts, Solution, least_squares
 from ogive.numerics.matrix import Matrix, Rows
-from ogive.solvers.distreg_families import Family
-from ogive.solvers.distreg_problem import Likelihood, Parts
+from ogive.solvers.distreg.families import Family
+from ogive.solvers.distreg.problem import Likelihood, Parts
 
 
 class Start(NamedTuple):

@@ -16,7 +16,7 @@ from ogive.data.columns import Floats, Mask
 from ogive.numerics.basis import Basis
 from ogive.numerics.matrix import Matrix, Rows
 from ogive.numerics.products import cross, products
-from ogive.solvers.distreg_families import Family
+from ogive.solvers.distreg.families import Family
 
 # One block of rows, as the formula of each parameter encodes it.
 Parts = tuple[Rows, ...]

@@ -18,9 +18,9 @@ from ogive.errors import OgiveError
 from ogive.numerics.basis import Basis
 from ogive.numerics.cholesky import whiten
 from ogive.numerics.least_squares import Counts
-from ogive.solvers.distreg_families import Family
-from ogive.solvers.distreg_problem import Flat, Parts, Point
-from ogive.solvers.distreg_start import constant_fit, find_start
+from ogive.solvers.distreg.families import Family
+from ogive.solvers.distreg.problem import Flat, Parts, Point
+from ogive.solvers.distreg.start import constant_fit, find_start
 
 MOST_ITERATIONS = 200
 # Twice the log-likelihood that is still to gain: the square of the distance in standard errors.

@@ -14,7 +14,7 @@ from ogive.distributions.continuous import Beta, Normal, StudentT
 from ogive.distributions.discrete import NegativeBinomial
 from ogive.distributions.positive import BoxCoxNormal, Gamma, LogNormal
 from ogive.errors import OgiveError, did_you_mean
-from ogive.solvers import distreg_likelihoods as likelihoods
+from ogive.solvers.distreg import likelihoods
 
 PARAMETERS = ("mu", "sigma", "nu")
 INVERSE_LINKS: dict[str, Callable[[Floats], Floats]] = {

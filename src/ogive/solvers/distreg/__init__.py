@@ -1,0 +1,1 @@
+"""Maximum likelihood with a formula for each parameter of a distribution."""
