@@ -108,4 +108,10 @@ def collation_key(text: str) -> tuple[str, str, str]:
 
 def sort_levels(levels: Iterable[str]) -> tuple[str, ...]:
     """Text levels in R's English order."""
-    return tuple(sorted(levels, key=collation_key))
+    levels = list(levels)
+    joined = "\0".join(levels)
+    if not joined.isascii() or joined.count("\0") != len(levels) - 1:
+        return tuple(sorted(levels, key=collation_key))
+    # Plain ASCII has no accents, so the keys of all levels can be made in one go.
+    letters, cases = joined.lower().translate(_RANK).split("\0"), joined.swapcase().split("\0")
+    return tuple(key[2] for key in sorted(zip(letters, cases, levels, strict=True)))
