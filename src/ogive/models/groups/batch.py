@@ -1,4 +1,4 @@
-"""Many small groups of lm or glm, solved together. Whatever is unusual is left to an ordinary fit."""
+"""Many small groups of lm or glm, solved together. What is unusual is left to an ordinary fit."""
 
 from __future__ import annotations
 
@@ -189,7 +189,7 @@ def fit_together(call: Call, grouping: Grouping) -> Batch | None:
 
 
 def _prepared(call: Call, grouping: Grouping) -> tuple[ModelData, Model] | None:
-    """The design of all rows, if it serves the groups too. What is refused may be so for only one."""
+    """The design of all rows, if it serves the groups too. A refusal may hold for only one."""
     from ogive.models.groups.models import stacked_model
 
     with gathered_warnings() as cautions, suppress(OgiveError):

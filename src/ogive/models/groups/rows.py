@@ -1,4 +1,4 @@
-"""Putting the results of groups together: per-row ones in row order, and tables one under another."""
+"""The results of groups put together: per-row ones in row order, tables one under another."""
 
 from __future__ import annotations
 
