@@ -64,8 +64,7 @@ class Fit(ABC):
         if self.data is None:
             raise OgiveError(
                 "A loaded model holds no training rows. Pass data to predict(), distribution() "
-                "or augment(), or fit again with update(data=...). Results that are costly to "
-                "work out are saved only if they were asked for before save()."
+                "or augment(), or fit again with update(data=...)."
             )
         return self.data
 

@@ -106,9 +106,13 @@ def _statistic(fit: Fit, given: Callable[[Any], Any] | None, sample: Any) -> Sta
 
     def named(other: Any) -> Mapping[str, float]:
         values = function(other)
-        if isinstance(values, Mapping):
-            return {str(name): float(value) for name, value in values.items()}
-        return {str(place): v for place, v in enumerate(np.ravel(values).astype(float).tolist())}
+        pairs = values.items() if isinstance(values, Mapping) else enumerate(np.ravel(values))
+        try:
+            return {str(name): float(value) for name, value in pairs}
+        except (TypeError, ValueError):
+            raise OgiveError(
+                "statistic= must give numbers: one, an array of them, or a dict of them by name."
+            ) from None
 
     return named
 
@@ -200,34 +204,30 @@ class Bootstrap:
         check_choice("interval", str(interval).lower(), ("percentile", "bca"))
         tails = np.array([1 - level, 1 + level]) / 2
         found = np.full((4, len(self.terms)), np.nan)
-        with np.errstate(all="ignore"):
-            for place, (estimate, column) in enumerate(
-                zip(self.estimates, self.replicates.T, strict=True)
-            ):
-                values = np.sort(column[~np.isnan(column)])
-                if len(values) > 1:
-                    is_plain = interval == "percentile" or not conf_int
-                    shares = (
-                        tails
-                        if is_plain
-                        else _corrected(tails, values, estimate, self._accelerations[place])
-                    )
-                    found[:, place] = (
-                        values.mean() - estimate,
-                        values.std(ddof=1),
-                        *_percentiles(values, shares),
-                    )
+        is_plain = interval == "percentile" or not conf_int
+        for place, column in enumerate(self.replicates.T):
+            values, estimate = np.sort(column[~np.isnan(column)]), self.estimates[place]
+            if len(values) < 2:
+                continue
+            with np.errstate(all="ignore"):
+                shares = tails
+                if not is_plain:
+                    shares = _corrected(tails, values, estimate, self._accelerations[place])
+                found[:2, place] = values.mean() - estimate, values.std(ddof=1)
+                found[2:, place] = _percentiles(values, shares)
         names = ["bias", "std_error", "conf_low", "conf_high"][: 4 if conf_int else 2]
         columns = {"term": self.terms, "estimate": self.estimates}
         return make_table(columns | dict(zip(names, found, strict=False)), self.library)
 
     def __repr__(self) -> str:
-        return f"Bootstrap of {len(self.replicates):,} resamples, with percentile intervals\n{self.tidy()}"
+        title = f"Bootstrap of {len(self.replicates):,} resamples, with percentile intervals"
+        return f"{title}\n{self.tidy()}"
 
 
 def _corrected(tails: Floats, values: Floats, estimate: float, acceleration: float) -> Floats:
     """The shares at which a BCa interval ends (Efron, 1987)."""
-    below = ((values < estimate).sum() + (values == estimate).sum() / 2 + 0.5) / (len(values) + 1)
+    is_tied = np.isclose(values, estimate, 1e-12, 0)
+    below = (np.where(is_tied, 0.5, values < estimate).sum() + 0.5) / (len(values) + 1)
     bias = special.ndtri(below)
     shifted = bias + special.ndtri(tails)
     return special.ndtr(bias + shifted / np.maximum(1 - acceleration * shifted, 1e-9))

@@ -19,6 +19,7 @@ from ogive.validation import linear_folds
 from ogive.validation.samples import (
     Sample,
     check_count,
+    check_responses,
     group_codes,
     named_fits,
     refit,
@@ -82,6 +83,7 @@ def cross_validate(
             totals = [_fold_totals(whole, sample, partition, scorer) for partition in partitions]
             table.append({"model": name, **_summary(totals, _training_error(whole, sample))})
         _report(name, found, sample.size - table[-1]["n"])
+    check_responses(models)
     return from_rows(table, models[0].library)
 
 

@@ -15,7 +15,14 @@ from ogive.errors import OgiveError, gathered_warnings, warn
 from ogive.formula.model_data import ModelData
 from ogive.models.base import Fit
 from ogive.report.numbers import counted
-from ogive.validation.samples import Sample, named_fits, needed_columns, single_fit, used_rows
+from ogive.validation.samples import (
+    Sample,
+    check_responses,
+    named_fits,
+    needed_columns,
+    single_fit,
+    used_rows,
+)
 from ogive.validation.scores import SCORES, Scorer, forecast, mean_scores
 from ogive.validation.strata import Strata
 
@@ -24,7 +31,6 @@ class _Totals(NamedTuple):
     sums: Floats  # scores x fits x strata
     counts: Integers
     unscored: int  # rows with a response that only some of the fits could predict
-    differ: bool  # whether the fits have different responses
     warnings: list[str]
 
 
@@ -67,6 +73,7 @@ def evaluate(
     else:
         totals = _stream(list(named.values()), source, scorer, strata, is_training=data is None)
     _report(totals)
+    check_responses(named.values())
     seen = np.flatnonzero(totals.counts)
     means = mean_scores(totals.sums[:, :, seen], totals.counts[seen]).reshape(len(SCORES), -1)
     columns = {
@@ -89,19 +96,17 @@ def _score(
     fits: list[Any], new: Source | None, scorer: Scorer, codes: Integers | None, size: int
 ) -> _Totals:
     with gathered_warnings() as found:
-        responses = [fit.observed(new) for fit in fits]
-        scores = [scorer(y, forecast(fit, new)) for fit, y in zip(fits, responses, strict=True)]
+        scores = [scorer(fit.observed(new), forecast(fit, new)) for fit in fits]
     is_scored = np.array([~np.isnan(each[0]) for each in scores])
     common = is_scored.all(axis=0)
     rows: Any = slice(None) if common.all() else np.flatnonzero(common)
-    differ = any(not np.allclose(y[rows], responses[0][rows], 1e-9, 0) for y in responses[1:])
     if codes is None:
         sums, counts = np.array([s[:, rows].sum(1, keepdims=True) for s in scores]), common.sum()
     else:
         sums = np.array([[np.bincount(codes[rows], v[rows], size) for v in s] for s in scores])
         counts = np.bincount(codes[rows], None, size)
     unscored = int(is_scored.any(axis=0).sum() - common.sum())
-    return _Totals(sums.swapaxes(0, 1), np.atleast_1d(counts), unscored, differ, found)
+    return _Totals(sums.swapaxes(0, 1), np.atleast_1d(counts), unscored, found)
 
 
 def _stream(
@@ -146,8 +151,4 @@ def _report(totals: _Totals) -> None:
     if totals.unscored:
         warn(
             f"{counted(totals.unscored, 'row')} that some fit cannot predict were left out for all."
-        )
-    if totals.differ:
-        warn(
-            "The fits have different responses, such as y and log(y): their scores do not compare."
         )

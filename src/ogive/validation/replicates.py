@@ -54,7 +54,7 @@ class Refitter(NamedTuple):
                 values = self.statistic(other)
         except OgiveError:
             return [math.nan] * len(self.names)
-        if self.statistic is coefficients and not _is_coded_alike(self.fit, other, values):
+        if not _is_coded_alike(self.fit, other):
             return [math.nan] * len(self.names)
         return [values.get(name, math.nan) for name in self.names]
 
@@ -89,7 +89,7 @@ def _trials(rows: Rows) -> Floats:
     return np.full(len(rows.y), np.nan) if rows.trials is None else rows.trials
 
 
-def _is_coded_alike(fit: Fit, other: Fit, values: Mapping[str, float]) -> bool:
+def _is_coded_alike(fit: Fit, other: Fit) -> bool:
     """Losing a reference level, or a column to aliasing, changes what the coefficients mean."""
     for design, drawn in zip(fit.designs, other.designs, strict=True):
         for label, coding in design.codings.items():
@@ -97,7 +97,9 @@ def _is_coded_alike(fit: Fit, other: Fit, values: Mapping[str, float]) -> bool:
             is_harmless = coding.contrast == "treatment" and levels[base] == coding.levels[base]
             if levels != coding.levels and not is_harmless:
                 return False
-    own = coefficients(fit)
+    if not hasattr(fit, "coef"):
+        return True
+    own, values = coefficients(fit), coefficients(other)
     return all(math.isnan(own.get(name, 0)) for name, v in values.items() if math.isnan(v))
 
 
@@ -128,15 +130,12 @@ class Reweighter:
         scale = self.fit.estimates.bread.diagonal() ** 0.5
         values, vectors = np.linalg.eigh(grams * scale * scale[:, None])
         is_null = values < values[:, -1:] / MOST_GROWTH**2
-        along = np.einsum("bji,bj->bi", vectors, gradients * scale) / np.where(
-            is_null, np.inf, values
-        )
+        values[is_null] = np.inf
+        along = np.einsum("bji,bj->bi", vectors, gradients * scale) / values
         coef = self._coef(np.einsum("bij,bj->bi", vectors, along) * scale)
         # A draw that lacks a level leaves directions free, and the coefficients that they move.
-        basis, errors = (
-            self.fit.estimates.basis,
-            self.fit.estimates.basis.variances(self.fit.estimates.bread),
-        )
+        basis = self.fit.estimates.basis
+        errors = basis.variances(self.fit.estimates.bread)
         for draw in np.flatnonzero(is_null.any(axis=1)):
             moved = basis.coef(vectors[draw][:, is_null[draw]] * scale[:, None])
             coef[draw, (moved**2).sum(axis=1) > 1e-12 * errors] = np.nan

@@ -11,7 +11,7 @@ import numpy as np
 
 from ogive.data.columns import Column, Factor, Integers, Mask, is_missing
 from ogive.data.sources import MemorySource, Source
-from ogive.errors import OgiveError
+from ogive.errors import OgiveError, listing, warn
 from ogive.formula.design import variables_of
 from ogive.formula.model_data import ModelData
 from ogive.formula.parser import parse_expression
@@ -55,6 +55,16 @@ def named_fits(fits: Any, function: str) -> dict[Any, Any]:
             f"{function}() takes a fit, or a dict of fits by name, as its first argument."
         )
     return dict(fits)
+
+
+def check_responses(fits: Iterable[Any]) -> None:
+    """Warn if the fits predict different things."""
+    labels = {fit.design.response_label for fit in fits if isinstance(fit, Fit)}
+    if len(labels) > 1:
+        warn(
+            f"The fits have different responses ({listing(sorted(labels))}), so their scores do "
+            "not compare."
+        )
 
 
 def single_fit(fit: Any, function: str) -> Fit:
