@@ -140,7 +140,7 @@ def _invert(bread: Floats) -> tuple[Floats, Floats]:
 
 
 def _difference_products(planes: Planes) -> tuple[tuple[Products, ...], tuple[int, ...]]:
-    """Each row's density from the gap between two nearby quantiles (Hendricks and Koenker, 1992)."""
+    """Each row's density from the gap between nearby quantiles (Hendricks and Koenker, 1992)."""
     steps = [_step(tau, planes.space.count) for tau in planes.taus]
     nearby = [tau + way * h for tau, h in zip(planes.taus, steps, strict=True) for way in (-1, 1)]
     found = solve_quantiles(planes.rows, planes.space, nearby, list(planes.coefs.repeat(2, axis=0)))

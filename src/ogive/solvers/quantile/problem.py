@@ -41,8 +41,8 @@ class Space:
         return Space(count, weight, whitening, np.sqrt(np.einsum("ij,ij->i", root, root)))
 
     def rounding(self, coef: Floats) -> float:
-        """About the largest error in a computed residual."""
-        return 4e-15 * float(np.abs(coef) @ self.sizes)
+        """About the largest error in a computed residual; above 0 even for the plane y = 0."""
+        return 4e-15 * float(np.abs(coef) @ self.sizes) + 1e-100
 
     def small_residual(self, residuals: Floats, coef: Floats) -> float:
         """The lowest decile of the sizes that are more than rounding; 0 for a perfect fit."""
@@ -86,7 +86,7 @@ def jitter_size(rows: Rows, space: Space, start: Floats) -> float:
     # Outliers can drag the start far away, and then the response alone is the better guide.
     guides = (rows.y - rows.x.times(start), rows.y - np.median(rows.y))
     small = min(space.small_residual(residuals, start) or np.inf for residuals in guides)
-    return (1e-4 * small if small < np.inf else 0.0) + 100 * space.rounding(start) + 1e-100
+    return (1e-4 * small if small < np.inf else 0.0) + 100 * space.rounding(start)
 
 
 def jittered(rows: Rows, size: float) -> Rows:
