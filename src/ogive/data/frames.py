@@ -165,6 +165,8 @@ def _pandas_reader(series: Any, name: str) -> Reader:
         return _factor(array.codes, dtype.categories.tolist(), kind).__getitem__
     if hasattr(dtype, "pyarrow_dtype"):
         return _arrow_reader(array.__arrow_array__(), name)
+    if hasattr(array, "to_dense"):
+        return _numpy_reader(array.to_dense(), name)
     if dtype.kind in "fiu":
         return _numbers(lambda rows: array[rows].to_numpy(np.float64, na_value=np.nan), dtype)
     if dtype.kind == "b":

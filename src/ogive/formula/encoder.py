@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ogive.data.columns import Factor, Floats, Integers
+from ogive.data.labels import parse_number
 from ogive.errors import OgiveError, did_you_mean
 from ogive.formula.contrasts import Contrast, indicators, make_contrast
 from ogive.formula.terms import Term, Terms
@@ -42,9 +43,10 @@ class Coding:
         if isinstance(value, Columns):
             return value.values
         if is_text(value) and len(value):
+            odd = min(value.used_levels(), key=lambda level: parse_number(level) is not None)
             raise OgiveError(
                 f"Column '{label}' held numbers in the fit, but here it has text such as "
-                f"'{value.used_levels()[0]}'. Convert it to numbers."
+                f"'{odd}'. Convert it to numbers."
             )
         return numbers(value)
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ogive.data.columns import Column, Factor, Floats, Mask, logical
-from ogive.data.labels import level_label
+from ogive.data.labels import level_label, parse_number
 from ogive.errors import OgiveError, listing
 from ogive.numerics.distinct import Codebook, block_distinct
 
@@ -77,8 +77,9 @@ def numbers(value: Value) -> Floats:
         raise Misuse("it needs one number a row, not several columns.")
     if isinstance(value, Factor):
         if value.kind != "logical" and (used := value.used_levels()):
+            odd = [level for level in used if parse_number(level) is None]
             raise Misuse(
-                f"it needs numbers, but got text such as {listing(used[:3])}. "
+                f"it needs numbers, but got text such as {listing((odd or used)[:3])}. "
                 "as.numeric() converts text that spells numbers."
             )
         return np.where(value.codes < 0, np.nan, value.codes)
