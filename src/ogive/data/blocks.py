@@ -7,11 +7,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
 from ogive.data.progress import track
 from ogive.data.threads import parallel_map
 
 T = TypeVar("T")
 S = TypeVar("S")
+
+
+def even_slices(size: int, most: int) -> list[slice]:
+    """At least one slice of at most `most` rows each. Even ones keep the threads evenly busy."""
+    rows = max(-(-size // max(-(-size // most), 1)), 1)
+    return [slice(start, min(start + rows, size)) for start in range(0, max(size, 1), rows)]
 
 
 def add(left: Any, right: Any) -> Any:
@@ -43,6 +51,11 @@ class Blocks(ABC, Generic[T]):
     def reduce(self, step: Callable[[T], S], merge: Callable[[S, S], S] = add) -> S:
         """One pass: the results of `step`, merged."""
         return functools.reduce(merge, self.results(step))
+
+    def joined(self, step: Callable[[T], Any]) -> Any:
+        """One pass: arrays with an entry for each row given, as one. On a cluster it is lazy."""
+        pieces = list(self.results(step))
+        return pieces[0].copy() if len(pieces) == 1 else np.concatenate(pieces)
 
     def map(self, transform: Callable[[T], S]) -> Blocks[S]:
         """These blocks seen through `transform`, which runs again in every pass."""
@@ -98,6 +111,9 @@ class _Mapped(Blocks[T]):
 
     def reduce(self, step: Callable[[T], S], merge: Callable[[S, S], S] = add) -> S:
         return self._blocks.reduce(self._after_transform(step), merge)
+
+    def joined(self, step: Callable[[T], Any]) -> Any:
+        return self._blocks.joined(self._after_transform(step))
 
     def keep(self, transform: Callable[[T], S], cost: Callable[[S], int], budget: int) -> Blocks[S]:
         return self._blocks.keep(self._after_transform(transform), cost, budget)

@@ -159,7 +159,7 @@ class Part(MemorySource):
     def table(self, columns: Mapping[str, Any], usual: Library = "polars") -> Table:
         return self._copy.table(columns, usual)
 
-    def is_single_precision(self, name: str) -> bool:
+    def _is_float32(self, name: str) -> bool:
         return self._grouping.source.is_single_precision(name)
 
     def specimen(self, name: str) -> Any:

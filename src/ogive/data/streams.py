@@ -9,23 +9,19 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from ogive.data.blocks import Blocks
+from ogive.data.blocks import Blocks, even_slices
 from ogive.data.columns import Block
 from ogive.data.files import Scan, retrying, scan
 from ogive.data.files.parts import Retyped
 from ogive.data.frames import Reader, to_column
 from ogive.data.progress import track
-from ogive.data.sources import MemorySource, PolarsSource, Restart, Source
+from ogive.data.sources.base import HEAD_ROWS, Source, check_loadable
+from ogive.data.sources.memory import MemorySource, PolarsSource
+from ogive.data.sources.restart import Restart
 from ogive.data.tables import Table
 from ogive.data.threads import parallel_map
-from ogive.errors import OgiveError
 
 S = TypeVar("S")
-
-# What cannot stream may load the columns that it uses, up to this many values (256 MB).
-MOST_LOADED_VALUES = 2**25
-# The first rows are kept, because a fit asks several times what kind of values a column holds.
-HEAD_ROWS = 2**11
 
 
 def open_source(data: Any) -> Source:
@@ -114,7 +110,7 @@ class StreamSource(Source):
                     break
         return pl.concat(frames, how="vertical_relaxed")
 
-    def is_single_precision(self, name: str) -> bool:
+    def _is_float32(self, name: str) -> bool:
         return self._table.is_single_precision(name)
 
     def specimen(self, name: str) -> Any:
@@ -132,15 +128,11 @@ class StreamSource(Source):
         return source
 
     def _load(self, names: Sequence[str], purpose: str) -> pl.DataFrame:
-        most, rows, frames = MOST_LOADED_VALUES // max(len(names), 1), 0, []
+        rows, frames = 0, []
         for batch in self._counted(names):
             frames.append(batch)
-            if max(rows := rows + batch.height, self._size or 0) > most:
-                raise OgiveError(
-                    f"{purpose} cannot stream, and the {len(names)} columns that it needs have "
-                    f"more than the {most:,} rows that it will load by itself. Pass a frame, as "
-                    "og.read(path) gives, or work on a part of the rows at a time."
-                )
+            rows += batch.height
+            check_loadable(max(rows, self._size or 0), len(names), purpose, "og.read(path)")
         return pl.concat(frames, how="vertical_relaxed")
 
     def check_unchanged(self) -> None:
@@ -154,10 +146,8 @@ class _StreamBlocks(Blocks[Block]):
     def _pieces(self) -> Iterator[tuple[pl.DataFrame, int]]:
         start = 0
         for batch in self._source.batches(self._names):
-            count = max(-(-batch.height // self._rows), 1)
-            rows = max(-(-batch.height // count), 1)
-            for first in range(0, max(batch.height, 1), rows):
-                yield batch.slice(first, rows), start + first
+            for part in even_slices(batch.height, self._rows):
+                yield batch[part], start + part.start
             start += batch.height
 
     def _block(self, frame: pl.DataFrame, start: int) -> Block:

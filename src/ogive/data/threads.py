@@ -8,6 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -100,6 +101,18 @@ class _SingleBlasThread:
 single_blas_thread = _SingleBlasThread()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=single_blas_thread.reset_in_child)
+
+
+@contextmanager
+def as_worker() -> Iterator[None]:
+    """Run on one of another scheduler's threads as on one of ours: with no further threads."""
+    before = getattr(_worker, "active", False)
+    _worker.active = True
+    try:
+        with single_blas_thread:
+            yield
+    finally:
+        _worker.active = before
 
 
 def parallel_map(work: Callable[[T], S], items: Iterable[T]) -> Iterator[S]:

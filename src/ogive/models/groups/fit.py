@@ -307,7 +307,7 @@ class GroupedFit:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a JSON file for `og.load`."""
         fits, keys = self._each(self._fit, self._groups), self.group_keys.as_lists()
-        plain = replace(self, group_keys=keys, grouping=None, batch=None, fits=fits)
+        plain = replace(self, group_keys=keys, batch=None, fits=fits)
         import_module("ogive.storage").save(plain, path)
 
     def report(self, path: str | os.PathLike[str]) -> None:

@@ -1,0 +1,205 @@
+"""Work on the partitions of a Dask frame, as tasks for the caller's scheduler."""
+
+from __future__ import annotations
+
+import threading
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, partial, reduce
+from operator import itemgetter
+from typing import Any
+
+import cloudpickle
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+from dask.base import get_scheduler
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Task, TaskRef
+
+from ogive.data.progress import track
+from ogive.data.threads import as_worker
+from ogive.errors import OgiveError
+
+_MERGED_AT_ONCE = 16
+_planning = threading.Lock()  # Dask's settings are global
+
+
+class Partitions:
+    """`work(partition)`, or `work(partition, argument)` for those numbered in `arguments`."""
+
+    def __init__(self, frame: Any) -> None:
+        self.frame = frame
+        self._plans: dict[tuple[Any, ...], tuple[dict[Any, Any], list[Any]]] = {}
+        self._sent: tuple[Any, list[Any]] = None, []  # a client, and the partitions that it holds
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_plans": {}, "_sent": (None, [])}
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        """The number of rows in each partition, which takes a pass over one column."""
+        return list(self.each([], len))
+
+    def head(self, labels: Sequence[Any], rows: int) -> Any:
+        """The first rows of some columns."""
+        wanted = {}
+        for number, size in enumerate(self.sizes):
+            if size and rows > 0:
+                wanted[number], rows = rows, rows - size
+        parts = self.each(labels, lambda part, count: part.head(count).copy(), wanted or {0: 0})
+        return dd.dispatch.concat(list(parts), uniform=True, ignore_order=False)
+
+    def each(
+        self,
+        labels: Sequence[Any],
+        work: Callable[..., Any],
+        arguments: Mapping[int, Any] | None = None,
+    ) -> Iterator[Any]:
+        """One pass over some columns: each partition's result, in order."""
+        graph, keys = self._graph(labels, work, arguments)
+        return map(_unless_refused, _computed(graph, keys, []))
+
+    def merged(
+        self,
+        labels: Sequence[Any],
+        work: Callable[..., Any],
+        arguments: Mapping[int, Any],
+        merge: Callable[[Any, Any], Any],
+    ) -> Any:
+        """One pass whose results are merged on the workers, in a tree of fixed shape."""
+        graph, leaves = self._graph(labels, work, arguments)
+        keys, packed = leaves, cloudpickle.dumps(partial(reduce, merge))
+        while len(keys) > 1:
+            name, starts = _new_name("merge"), range(0, len(keys), _MERGED_AT_ONCE)
+            for start in starts:
+                lot = map(TaskRef, keys[start : start + _MERGED_AT_ONCE])
+                graph[name, start] = Task((name, start), _merge, packed, *lot)
+            keys = [(name, start) for start in starts]
+        (result,) = _computed(graph, keys, leaves)
+        return _unless_refused(result)
+
+    def _graph(
+        self, labels: Sequence[Any], work: Callable[..., Any], arguments: Mapping[int, Any] | None
+    ) -> tuple[dict[Any, Any], list[Any]]:
+        labels = list(labels or self.frame.columns[:1])
+        graph, parts = self._reading(labels)
+        name, packed, keys = _new_name("pass"), cloudpickle.dumps(work), []
+        for number in range(len(parts)) if arguments is None else arguments:
+            call = partial(_attempt, packed, () if arguments is None else (arguments[number],))
+            keys.append((name, number))
+            graph[name, number] = Task((name, number), call, parts[number])
+        return graph, keys
+
+    def _reading(self, labels: list[Any]) -> tuple[dict[Any, Any], list[Any]]:
+        """A graph, and for each partition the task that gives these columns.
+
+        Such a task is run inside the one that uses it, so no rows can be moved in between.
+        """
+        if sent := self._sent_once():
+            return {}, [Task(None, itemgetter(labels), future) for future in sent]
+        if (key := tuple(labels)) not in self._plans:
+            plan = _planned(self.frame[labels])
+            self._plans[key] = dict(plan.__dask_graph__()), plan.__dask_keys__()
+        graph, keys = self._plans[key]
+        return dict(graph), [graph[k] if isinstance(graph[k], Task) else TaskRef(k) for k in keys]
+
+    def _sent_once(self) -> list[Any]:
+        """A frame made from one in the client's memory would travel again in every pass."""
+        client = _client()
+        if client is not self._sent[0]:
+            leaves = (step for step in self.frame.expr.walk() if not step.dependencies())
+            is_local = all(type(leaf).__name__ in ("FromPandas", "FromArray") for leaf in leaves)
+            self._sent = client, []
+            if client is not None and is_local:
+                graph, keys = dict(self._whole.__dask_graph__()), self._whole.__dask_keys__()
+                self._sent = client, client.get(graph, keys, sync=False)
+        return self._sent[1]
+
+    @cached_property
+    def _whole(self) -> Any:
+        """All lazy results share these tasks: after a shuffle, no others give the same order."""
+        return _planned(self.frame)
+
+    def lazy_array(self, work: Callable[..., Any], arguments: Mapping[int, Any], blank: Any) -> Any:
+        """The results as a Dask array. `blank` is the result for no rows."""
+        name, parts, layer = _new_name("rows"), self._whole.__dask_keys__(), {}
+        for number, part in enumerate(parts):
+            key = (name, number, *[0] * (blank.ndim - 1))
+            if number in arguments:
+                layer[key] = Task(key, partial(_run, work, (arguments[number],)), TaskRef(part))
+            else:
+                layer[key] = Task(key, partial(np.copy, blank))
+        chunks = (tuple(self.sizes), *((length,) for length in blank.shape[1:]))
+        graph = HighLevelGraph.from_collections(name, dict(self._whole.__dask_graph__()) | layer)
+        return da.Array(graph, name, chunks, meta=blank)
+
+    def lazy_frame(self, work: Callable[..., Any], arrays: Sequence[Any], meta: Any) -> Any:
+        """A Dask frame of `work(partition, *chunks)`, for arrays with a chunk a partition."""
+        name, graph, keys = _new_name("table"), dict(self._whole.__dask_graph__()), []
+        for array in arrays:
+            graph |= array.__dask_graph__()
+        for number, part in enumerate(self._whole.__dask_keys__()):
+            chunks = (TaskRef((array.name, number)) for array in arrays)
+            keys.append((name, number))
+            graph[name, number] = Task((name, number), work, TaskRef(part), *chunks)
+        return dd.from_graph(graph, meta, self._whole.divisions, keys, name)
+
+
+def _new_name(kind: str) -> str:
+    return f"ogive-{kind}-{uuid.uuid4().hex}"
+
+
+def _planned(frame: Any) -> Any:
+    """Tuning would join partitions when few columns are read, and so move their bounds."""
+    with _planning, dask.config.set({"optimization.tune.active": False}):
+        return frame.optimize()
+
+
+def _client() -> Any:
+    """The client of a cluster, or None where one of Dask's local schedulers is in use."""
+    return getattr(get_scheduler(), "__self__", None)
+
+
+def _computed(graph: dict[Any, Any], keys: list[Any], watched: list[Any]) -> Iterator[Any]:
+    """The results at `keys`, in order. Progress is that of `watched`, if there are any."""
+    client = _client()
+    if client is None:
+        yield from (get_scheduler() or dask.threaded.get)(graph, keys)
+        return
+    from distributed import wait
+
+    # A future that is let go frees its result, or cancels its task if we were interrupted.
+    futures = client.get(graph, [*watched, *keys], sync=False)[::-1]
+    try:
+        for _ in track(watched, "Partitions", len(watched)):
+            wait(futures.pop())
+        for _ in keys if watched else track(keys, "Partitions", len(keys)):
+            yield futures.pop().result()
+    finally:
+        futures.clear()
+
+
+def _run(work: Callable[..., Any], arguments: tuple[Any, ...], first: Any) -> Any:
+    with as_worker():
+        return work(first, *arguments)
+
+
+def _attempt(packed: bytes, arguments: tuple[Any, ...], first: Any) -> Any:
+    """A refusal travels as a result, so that the one for the earliest rows is the one raised."""
+    try:
+        return _run(cloudpickle.loads(packed), arguments, first)
+    except OgiveError as refusal:
+        return OgiveError(str(refusal))
+
+
+def _merge(packed: bytes, *results: Any) -> Any:
+    refusals = [result for result in results if isinstance(result, OgiveError)]
+    return refusals[0] if refusals else _attempt(packed, (), results)
+
+
+def _unless_refused(result: Any) -> Any:
+    if isinstance(result, OgiveError):
+        raise result
+    return result
