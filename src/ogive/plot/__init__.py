@@ -5,7 +5,7 @@ new figure. A figure of one panel gives its Axes, and one of several its Figure.
 """
 
 from ogive.plot.checks import calibration, diagnostics
-from ogive.plot.comparisons import candidates, compare
+from ogive.plot.comparisons import candidates, compare, complexity
 from ogive.plot.estimates import across_taus, coefficients
 from ogive.plot.fits import fit, variance
 from ogive.plot.one_variable import box, density, histogram
@@ -18,6 +18,7 @@ __all__ = [
     "candidates",
     "coefficients",
     "compare",
+    "complexity",
     "correlations",
     "counts",
     "density",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -14,6 +15,7 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure, FigureBase
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
+from matplotlib.ticker import LogLocator
 from matplotlib.transforms import Bbox
 
 from ogive.errors import OgiveError
@@ -27,6 +29,7 @@ BLUE, RED = PALETTE[:2]
 GREY, DARK = "#6E6E6E", "#222222"
 MOST_PANELS = 100
 MOST_LEGEND_LINES = 12
+_CHARACTERS_AN_INCH = 14
 
 
 def colours(count: int) -> list[str]:
@@ -55,7 +58,7 @@ def panels(
     columns = columns or (count if count <= 3 else math.ceil(math.sqrt(count)))
     rows = -(-count // columns)
     if count == 1:
-        size = (max(size[0], 6.4), max(size[1], 4.4))
+        size = (max(size[0], 7), max(size[1], 4.4))
     figure, grid = _grid(target, rows, columns, (size[0] * columns, size[1] * rows))
     made: list[Axes] = []
     for place in range(count):
@@ -73,7 +76,7 @@ def check_panel_count(count: int) -> None:
         )
 
 
-def one_panel(target: Target, size: tuple[float, float] = (6.4, 4.4)) -> Axes:
+def one_panel(target: Target, size: tuple[float, float] = (7, 4.4)) -> Axes:
     return panels(target, 1, size)[0]
 
 
@@ -115,25 +118,54 @@ def literal(*texts: Text) -> None:
 
 
 def shortened(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: width - 1] + "…"
+    """Cut from the middle, because long names often differ only at their ends."""
+    tail = width // 3
+    return text if len(text) <= width else f"{text[: width - tail - 1]}…{text[-tail:]}"
+
+
+def wrapped(text: str, width: int, most_lines: int = 2) -> str:
+    """Each line of a text on as few lines as fit the width."""
+
+    def wrap(line: str) -> str:
+        if len(line) <= width:
+            return line
+        parts = textwrap.wrap(shortened(line, 2 * width * most_lines), width)
+        rest = shortened(" ".join(parts[most_lines - 1 :]), width)
+        return "\n".join([*parts[: most_lines - 1], rest]).rstrip()
+
+    return "\n".join(map(wrap, text.split("\n")))
+
+
+def _room(ax: Axes) -> tuple[int, int]:
+    """About how many characters fit along the width and the height of a panel."""
+    across, up = np.maximum(ax.bbox.size / ax.figure.dpi * _CHARACTERS_AN_INCH, 14)
+    return int(across), int(up)
 
 
 def label(ax: Axes, x: str | None = None, y: str | None = None, title: str | None = None) -> None:
     """Set those of the axis labels and the title that are given."""
+    across, up = _room(ax)
     if x is not None:
-        literal(ax.set_xlabel(shortened(x, 70)))
+        literal(ax.set_xlabel(wrapped(x, across)))
     if y is not None:
-        literal(ax.set_ylabel(shortened(y, 50)))
+        literal(ax.set_ylabel(wrapped(y, up)))
     if title is not None:
-        literal(ax.set_title(title, fontsize="medium"))
+        literal(ax.set_title(wrapped(title, int(np.clip(across, 32, 64))), fontsize="medium"))
 
 
 def name_ticks(axis: Any, names: Sequence[str], most: int = 40) -> None:
     """Put names at 0, 1, 2, ..., leaving some out if there are more than `most`."""
+    room, style = _room(axis.axes)[0], dict[str, Any]()
+    most = min(most, room // 3) if axis.axis_name == "x" else most
     places = range(0, len(names), -(-len(names) // most))
-    shown = [shortened(names[place], 40) for place in places]
-    slanted = axis.axis_name == "x" and len(shown) * max(map(len, shown)) > 48
-    style = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    shown, each = [names[place] for place in places], int(0.75 * room / len(places))
+    if axis.axis_name == "y":
+        shown = [shortened(name, 32) for name in shown]
+    elif each >= min(max(map(len, shown)), 12):
+        shown = [wrapped(name, each, 3) for name in shown]
+    else:
+        shown = [shortened(name, 18) for name in shown]
+        style = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     axis.set_ticks(places, shown, **style)
     literal(*axis.get_ticklabels())
 
@@ -146,14 +178,17 @@ def annotate(ax: Axes, texts: Sequence[str], x: Any, y: Any) -> None:
     taken = [Bbox([spot - 2, spot + 2]) for spot in spots]
     for text, point, here in zip(texts, points, spots, strict=True):
         side, rise = np.where(here > panel.get_points().mean(axis=0), -1, 1)
-        places = [(5 * s, 10 * r * rise) for r in (0, 1, -1, 2, -2) for s in (side, -side)]
+        places = [(6 * s, 10 * r * rise) for r in (0, 1, -1, 2, -2) for s in (side, -side)]
         boxes = [
-            Bbox([here + p - (0, 4.5), here + p + (1.1 * p[0] * len(text), 4.5)]) for p in places
+            Bbox([here + p - (0, 4.5), here + p + (0.85 * p[0] * len(text), 4.5)]) for p in places
         ]
         faults = [box.count_overlaps(taken) + (not panel.contains(*box.p1)) for box in boxes]
         chosen = int(np.argmin(faults))
         taken.append(boxes[chosen])
-        note = ax.annotate(text, tuple(point), places[chosen], textcoords="offset points")
+        leader = _leader(places[chosen][0]) if abs(places[chosen][1]) > 10 else None
+        note = ax.annotate(
+            text, tuple(point), places[chosen], textcoords="offset points", arrowprops=leader
+        )
         note.set(
             size="small",
             ha="left" if places[chosen][0] > 0 else "right",
@@ -162,6 +197,11 @@ def annotate(ax: Axes, texts: Sequence[str], x: Any, y: Any) -> None:
         )
         note.set_bbox({"facecolor": "white", "alpha": 0.6, "linewidth": 0, "pad": 0.5})
         literal(note)
+
+
+def _leader(side: float) -> dict[str, Any]:
+    """A hairline from a label that had to move away to its point."""
+    return {"arrowstyle": "-", "color": GREY, "lw": 0.5, "relpos": (float(side < 0), 0.5)}
 
 
 def reference(ax: Axes, *, x: float | None = None, y: float | None = None) -> Line2D:
@@ -178,23 +218,38 @@ def swatches(names: Sequence[str], marker: str = "o", line: str = "none") -> Ent
 
 
 def legend(ax: Axes, entries: Entries, title: str | None = None) -> None:
-    """A legend, if there is anything to explain."""
+    """A legend. One of groups, which has a title, stands beside the panel if room can be made."""
     if not entries:
         return
     handles, names = zip(*entries, strict=True)
+    is_beside = title is not None and figure_of([ax]).get_layout_engine() is not None
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if is_beside else {}
     # Named afterwards, because matplotlib hides a label that starts with an underscore.
     box = ax.legend(
         handles,
         ["."] * len(names),
-        title=title and shortened(title, 30),
+        title=title and wrapped(title, 24),
+        alignment="left",
         fontsize="small",
         title_fontsize="small",
         edgecolor="none",
         framealpha=0.7,
+        **place,
     )
     for text, name in zip(box.get_texts(), names, strict=True):
-        text.set_text(shortened(name, 40))
+        text.set_text(wrapped(name, 24 if is_beside else 40))
     literal(box.get_title(), *box.get_texts())
+
+
+def log_axis(axis: Any) -> None:
+    """A logarithmic axis with plain numbers, and with more of them if it spans little."""
+    axis.axes.set(**{f"{axis.axis_name}scale": "log"})
+    axis.axes.autoscale_view()
+    axis.set_major_formatter("{x:,g}")
+    span = np.ptp(np.log10(axis.get_view_interval()))
+    if span < 2.5:
+        axis.set_minor_locator(LogLocator(subs=(2, 5) if span > 0.8 else "auto"))
+        axis.set_minor_formatter("{x:,g}")
 
 
 def percent(share: float) -> str:

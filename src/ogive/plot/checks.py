@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,15 +13,27 @@ from matplotlib.ticker import PercentFormatter
 from scipy import ndimage, special
 
 from ogive.data.columns import Floats, Integers
+from ogive.distributions.base import Distribution
 from ogive.errors import OgiveError, check_level
 from ogive.plot import canvas
 from ogive.plot.canvas import Target
 from ogive.plot.points import bin_means, draw_points, equal_bins
-from ogive.plot.rows import Model, UsedRows, centres, named, taus_of, used_rows
-from ogive.plot.scene import scene_of
+from ogive.plot.rows import (
+    Model,
+    UsedRows,
+    centres,
+    distribution_of,
+    named,
+    only,
+    taus_of,
+    used_rows,
+)
+from ogive.plot.scene import Scene, scene_of
 from ogive.plot.variables import from_source
+from ogive.report.numbers import counted
 
 _MOST_QQ_POINTS = 2000
+_MOST_BINS = 1000
 _COOK_CONTOURS = (0.5, 1.0)
 
 
@@ -51,10 +64,9 @@ def diagnostics(
     >>> [text.get_text() for text in figure.axes[0].texts]
     ['49', '23', '35']
     """
-    if not hasattr(fit, "designs"):
-        raise OgiveError(
-            "diagnostics() takes one fitted model. Of fits by group, choose fits[key]."
-        )
+    only(fit, "diagnostics")
+    if fit.data is None:
+        raise OgiveError("A loaded model holds no residuals. Fit it again with update(data=...).")
     rows = used_rows(fit.rows_of(), [])
     name_of, kept = _namer(fit, labels, rows.positions), rows.positions
     measures = None
@@ -62,19 +74,25 @@ def diagnostics(
         table = fit.influence()
         measures = {key: np.asarray(table[key])[kept] for key in ("hat", "cooksd", "std_resid")}
     found = _other_residuals(fit, rows) if measures is None else _linear(fit, kept, measures)
-    axes = canvas.panels(ax, 3 if measures is None else 4, (4.0, 3.2))
     (fitted, across), (scaled, scale) = found.fitted, found.standardised
+    if not np.isfinite(fitted).any():
+        raise OgiveError(
+            "The model separates the rows completely, which leaves no residuals to draw."
+        )
+    axes = canvas.panels(ax, 3 if measures is None else 4, (4.0, 3.2))
 
     def panel(ax: Axes, x: Floats, y: Floats, size: Floats, *titles: str) -> None:
         draw_points(ax, x, y)
         _draw_trend(ax, x, y)
         canvas.label(ax, *titles)
-        extreme = _largest(size, notable)
+        extreme = _largest(np.where(np.isfinite(x + y), size, np.nan), notable)
         canvas.annotate(ax, [*map(name_of, extreme)], x[extreme], y[extreme])
 
     raw, up = found.raw
     panel(axes[0], fitted, raw, np.abs(raw), across, up, "Residuals vs Fitted")
     canvas.reference(axes[0], y=0)
+    if separated := np.count_nonzero(np.isinf(fitted)):
+        canvas.label(axes[0], x=f"{across}\n(infinite in {counted(separated, 'row')}, not shown)")
     _draw_qq(axes[1], *found.normal, notable, name_of)
     root = np.sqrt(np.abs(scaled))
     panel(axes[2], fitted, root, root, across, f"√|{scale}|", "Scale-Location")
@@ -184,20 +202,20 @@ def calibration(
     x: str | None = None,
     *,
     level: float = 0.9,
-    bins: int = 8,
+    bins: int | None = None,
     ax: Target = None,
 ) -> Figure:
     """Whether predictive distributions hold: a PIT histogram, and coverage along a predictor.
 
-    The histogram is flat, and the coverage stays near `level`, when they do. Bars reach two
-    standard errors.
+    The histogram is flat, and the coverage stays near `level`, when they do. Bars are 95% Wilson
+    intervals.
 
     Args:
         fits: One fit, or a dict of them by name.
         data: The rows to check on; by default those that were fitted.
         x: The predictor along which coverage is shown; by default the first that is numeric.
         level: The level of the prediction intervals.
-        bins: Into how many ranges of equal count the predictor is cut.
+        bins: Into how many ranges of equal count the predictor is cut; by default up to 8.
         ax: A Figure to fill, or two Axes.
 
     >>> import ogive as og
@@ -206,26 +224,20 @@ def calibration(
     'Coverage of the 90% interval'
     """
     check_level(level)
-    if not isinstance(bins, int) or bins < 1:
-        raise OgiveError(f"bins={bins!r} must be a whole number from 1.")
+    if bins is not None and not (isinstance(bins, Integral) and 1 <= bins <= _MOST_BINS):
+        raise OgiveError(f"bins={bins!r} must be a whole number from 1 to {_MOST_BINS:,}.")
     models = named(fits, data)
-    left, right = canvas.panels(ax, 2, (4.4, 3.6))
-    for (fit, part), colour in zip(models.values(), canvas.colours(len(models)), strict=True):
+    checks = []
+    for fit, part in models.values():
         scene = scene_of(fit, x, data=part)
-        rows, along, x = scene.rows, scene.x, scene.x.name if scene.typical else None
-        distribution = fit.distribution(part)[rows.positions]
-        shares = special.ndtr(distribution.z_score(rows.y.numbers))
-        known = np.isfinite(shares)
-        heights, edges = np.histogram(shares[known], 10 if len(shares) < 2000 else 20, (0, 1), True)
+        along, x = scene.x, scene.x.name if scene.typical else None
+        checks.append(_check(scene, distribution_of(fit, part), level, bins))
+    left, right = canvas.panels(ax, 2, (4.4, 3.6))
+    for (shares, *bars), colour in zip(checks, canvas.colours(len(checks)), strict=True):
+        heights, edges = np.histogram(shares, 10 if len(shares) < 2000 else 20, (0, 1), True)
         left.stairs(heights, edges, color=colour, linewidth=1.8, baseline=None)
-        lower, upper = distribution.interval(level)
-        inside = ((lower <= rows.y.numbers) & (rows.y.numbers <= upper))[known]
-        places = along.positions[known]
-        cut = along.codes[known] if along.levels else equal_bins(places, bins)
-        sizes, places, coverage = bin_means(cut, places, inside)
-        errors = 2 * np.sqrt(coverage * (1 - coverage) / sizes)
-        reach = [np.minimum(errors, coverage), np.minimum(errors, 1 - coverage)]
-        right.errorbar(places, coverage, reach, fmt="o" if along.levels else "o-", color=colour)
+        left.stairs(heights, edges, color=colour, fill=True, alpha=0.2 / len(checks))
+        right.errorbar(*bars, fmt="o" if along.levels else "o-", color=colour, elinewidth=1)
     canvas.reference(left, y=1)
     left.set_ylim(0, 1.05 * left.get_ylim()[1])
     canvas.label(left, "Predicted probability of a smaller value", "Density", "PIT histogram")
@@ -233,5 +245,22 @@ def calibration(
     along.mark_axis(right.xaxis)
     right.yaxis.set_major_formatter(PercentFormatter(1))
     canvas.label(right, y=f"Coverage of the {canvas.percent(level)} interval", title="Coverage")
-    canvas.legend(right, canvas.swatches(list(models), line="-") if len(models) > 1 else [])
+    canvas.legend(right, canvas.swatches(list(models), line="-") if len(models) > 1 else [], "")
     return canvas.figure_of([left])
+
+
+def _check(scene: Scene, distribution: Distribution, level: float, bins: int | None) -> list[Any]:
+    """The PIT of each row and, for each bin, its place, coverage and the reach of its bar."""
+    y, along, distribution = scene.rows.y.numbers, scene.x, distribution[scene.rows.positions]
+    shares = special.ndtr(distribution.z_score(y))
+    if not (known := np.isfinite(shares)).any():
+        raise OgiveError("The fit predicts none of these rows, so there is nothing to check.")
+    lower, upper = distribution.interval(level)
+    places = along.positions[known]
+    bins = bins or int(np.clip(len(places) // 15, 2, 8))
+    cut = along.codes[known] if along.levels else equal_bins(places, bins)
+    sizes, places, coverage = bin_means(cut, places, ((lower <= y) & (y <= upper))[known])
+    added = special.ndtri(0.975) ** 2 / sizes
+    shift = added * (0.5 - coverage) / (1 + added)
+    half = np.sqrt(added * (coverage * (1 - coverage) + added / 4)) / (1 + added)
+    return [shares[known], places, coverage, np.maximum([half - shift, half + shift], 0)]

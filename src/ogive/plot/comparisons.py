@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from importlib import import_module
 from itertools import product
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from ogive.data.columns import Floats
+from ogive.data.sources import as_source
+from ogive.data.tables import table_columns
 from ogive.description.inputs import numbers
+from ogive.errors import OgiveError
 from ogive.plot import canvas
 from ogive.plot.canvas import Target
 from ogive.plot.fits import draw_curves, draw_rows, finish
@@ -47,6 +52,8 @@ def candidates(
     slope_step = step / np.abs(x).max()
     a = _around(line.intercept, step) if intercepts is None else numbers(intercepts, "intercepts")
     b = _around(line.slope, slope_step) if slopes is None else numbers(slopes, "slopes")
+    if not (len(a) and len(b) and np.isfinite([*a, *b]).all()):
+        raise OgiveError("intercepts= and slopes= must each hold one or more finite numbers.")
     axes = canvas.panels(ax, len(a) * len(b), (2.9, 2.5), columns=len(b), share=True)
     least, ends = min(line.rss(*pair) for pair in product(a, b)), np.array([x.min(), x.max()])
     for (intercept, slope), panel in zip(product(a, b), axes, strict=True):
@@ -93,20 +100,22 @@ def compare(fits: Any, test: Any = None, x: str | None = None, *, ax: Target = N
     with_predictors = (fit for fit, _ in models.values() if fit.designs[0].predictors)
     x = x or next((scene_of(fit).x.name for fit in with_predictors), None)
     axes = canvas.panels(ax, len(models), (3.9, 3.2))
+    explained: set[tuple[str, ...]] = set()
     for (name, (fit, rows)), panel in zip(models.items(), axes, strict=True):
-        tested = None if rows is None else scene_of(fit, x, data=rows)
-        scene = scene_of(fit, x, reach=None if tested is None else tested.x)
+        scene = scene_of(fit, x, reach=rows)
         entries = draw_rows(panel, fit, scene)
-        errors, heights = f"RMSE: training {_rmse(fit, None)}", [scene.rows.y.numbers]
-        if tested is not None:
-            heights.append(tested.rows.y.numbers)
-            errors += f", test {_rmse(fit, rows)}"
+        errors, heights = f"RMSE: training {format_number(_rmse(fit, None))}", [scene.heights()]
+        if rows is not None:
+            held = {key: scene.typical[key].column for key in scene.held}
+            tested = scene_of(fit, x, at=held, data=rows)
+            heights.append(tested.heights())
+            errors += f", test {format_number(_rmse(fit, rows))}"
             across = spread_out(tested.x.like(scene.x))
             draw_points(panel, across, heights[1], colour=canvas.RED, marker="^")
             entries += [_key("o", canvas.GREY, "Training"), _key("^", canvas.RED, "Test")]
         entries += draw_curves(panel, fit, scene)
         panel.set_ylim(padded(np.concatenate(heights), 0.15))
-        finish(panel, scene, [name, errors], entries if panel is axes[0] else [], len(axes))
+        finish(panel, scene, [name, errors, *scene.notes()], entries, explained)
     return canvas.figure_of(axes)
 
 
@@ -114,5 +123,66 @@ def _key(marker: str, colour: str, name: str) -> tuple[Line2D, str]:
     return Line2D([], [], marker=marker, color=colour, linestyle="none"), name
 
 
-def _rmse(fit: Model, data: Any) -> str:
-    return format_number(np.sqrt(np.nanmean((fit.observed(data) - centres(fit, data)) ** 2)))
+def _rmse(fit: Model, data: Any) -> float:
+    return float(np.sqrt(np.nanmean((fit.observed(data) - centres(fit, data)) ** 2)))
+
+
+def complexity(fits: Any, test: Any = None, *, label: str = "Model", ax: Target = None) -> Axes:
+    """Training and held-out root mean squared error, from the simplest fit to the most complex.
+
+    The least held-out error is ringed. Errors that differ tenfold get a logarithmic axis.
+
+    Args:
+        fits: A dict of fits, whose keys (such as degrees) go on the x axis. Or a table like that
+            of `og.cross_validate`, with `model`, `train_rmse`, `rmse` and perhaps `rmse_se`.
+        test: Rows that were not fitted. Without them, fits are cross-validated in ten folds.
+        label: What the keys are.
+        ax: An Axes or a Figure to draw on.
+
+    >>> import ogive as og
+    >>> cars = og.datasets.load("cars")
+    >>> fits = {k: og.lm(f"dist ~ poly(speed, {k})", cars) for k in (1, 2, 4)}
+    >>> og.plot.complexity(fits, label="Degree").lines[0].get_ydata().round(1)
+    array([15.1, 14.7, 14.4])
+    """
+    table, held_out = _errors(fits, test)
+    names = [str(name) for name in table["model"]]
+    training, errors = (np.asarray(table[key], float) for key in ("train_rmse", "rmse"))
+    panel = canvas.one_panel(ax)
+    try:
+        places = np.array(names, float)
+        panel.set_xticks(places[:: -(-len(places) // 15)])
+    except ValueError:
+        places = np.arange(len(names))
+        canvas.name_ticks(panel.xaxis, names)
+    order = np.argsort(places)
+    (low,) = panel.plot(places[order], training[order], "o--", color=canvas.BLUE)
+    (high,) = panel.plot(places[order], errors[order], "^-", color=canvas.RED)
+    best = np.argmin(np.nan_to_num(errors, nan=np.inf))
+    panel.plot(places[best], errors[best], "o", ms=15, mfc="none", mec=canvas.DARK)
+    if "rmse_se" in table:
+        margin = np.asarray(table["rmse_se"], float)
+        panel.vlines(places, errors - margin, errors + margin, canvas.RED, linewidth=1)
+    if training.min() > 1e-6 * errors[best] and errors.max() > 10 * errors[best]:
+        canvas.log_axis(panel.yaxis)
+    canvas.label(panel, label, "Root mean squared error")
+    canvas.legend(panel, [(high, held_out), (low, "Training")])
+    return panel
+
+
+def _errors(fits: Any, test: Any) -> tuple[Mapping[str, Any], str]:
+    """The columns of `cross_validate`, and what its held-out error is called."""
+    if hasattr(fits, "columns") or (isinstance(fits, Mapping) and "rmse" in fits):
+        if not all(name in as_source(fits) for name in ("model", "train_rmse", "rmse")):
+            raise OgiveError("A table of errors needs the columns model, train_rmse and rmse.")
+        return fits if isinstance(fits, Mapping) else table_columns(fits), "Held out"
+    models = named(fits, test)
+    keys = list(fits if isinstance(fits, Mapping) else models)
+    if test is None:
+        folds = min(10, *(fit.nobs for fit, _ in models.values()))
+        table = import_module("ogive").cross_validate({n: f for n, (f, _) in models.items()}, folds)
+        return {**table_columns(table), "model": keys}, "Cross-validated"
+    training, errors = zip(
+        *((_rmse(f, None), _rmse(f, r)) for f, r in models.values()), strict=True
+    )
+    return {"model": keys, "train_rmse": training, "rmse": errors}, "Test"

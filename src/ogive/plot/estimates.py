@@ -54,6 +54,11 @@ def _values(series: Mapping[str, Any], term: str) -> Any:
     return np.where(np.isfinite(values), values, np.nan)
 
 
+def _tick(term: str, series: Series) -> str:
+    is_aliased = all(np.isnan(values[term][0]) for values in series.values() if term in values)
+    return f"{term} (aliased)" if is_aliased else term
+
+
 def coefficients(
     fits: Any,
     terms: Sequence[str] | None = None,
@@ -62,7 +67,7 @@ def coefficients(
     exponentiate: bool = False,
     ax: Target = None,
 ) -> Axes:
-    """Each coefficient as a point with its confidence interval.
+    """Each coefficient as a point with its confidence interval, or an arrowhead if it is infinite.
 
     Args:
         fits: One fit, a dict of them by name, or fits by group.
@@ -85,24 +90,28 @@ def coefficients(
             f"There are {len(shown):,} coefficients; the limit for a figure is {_MOST_TERMS}. "
             "Choose some with terms=."
         )
-    panel = canvas.one_panel(ax, (6.4, 1 + len(shown) * min(0.15 + 0.1 * len(series), 0.6)))
+    panel = canvas.one_panel(ax, (7, 1 + len(shown) * min(0.15 + 0.1 * len(series), 0.6)))
     colours = canvas.colours(len(series))
     for lane, (values, colour) in enumerate(zip(series.values(), colours, strict=True)):
         estimate, low, high = np.array([_values(values, term) for term in shown]).T
+        if exponentiate:
+            estimate = np.where(estimate > 0, estimate, np.nan)
         heights = np.arange(len(shown)) + 0.6 * dodge(lane, len(series))[0]
         panel.hlines(heights, low, high, color=colour, linewidth=1.8)
         panel.plot(estimate, heights, "o", color=colour)
-    if exponentiate:
-        panel.set_xscale("log")
-        panel.xaxis.set_major_formatter("{x:g}")
-        if np.divide(*panel.get_xlim()) > 0.05:
-            panel.xaxis.set_minor_formatter("{x:g}")
+        for end, limit in enumerate((0 if exponentiate else -np.inf, np.inf)):
+            is_there = [values.get(term, [np.nan])[0] == limit for term in shown]
+            style: dict[str, Any] = {"transform": panel.get_yaxis_transform(), "clip_on": False}
+            for height in heights[is_there]:  # an infinite estimate points off the panel
+                panel.plot(end, height, "<>"[end], color=colour, markersize=8, **style)
     canvas.reference(panel, x=float(exponentiate))
-    canvas.name_ticks(panel.yaxis, shown, _MOST_TERMS)
+    if exponentiate:
+        canvas.log_axis(panel.xaxis)
+    canvas.name_ticks(panel.yaxis, [_tick(term, series) for term in shown], _MOST_TERMS)
     panel.set_ylim(len(shown) - 0.5, -0.5)
     what = "exp(estimate)" if exponentiate else "Estimate"
     canvas.label(panel, x=f"{what} with {canvas.percent(level)} interval")
-    canvas.legend(panel, canvas.swatches(list(series), line="-") if len(series) > 1 else [])
+    canvas.legend(panel, canvas.swatches(list(series), line="-") if len(series) > 1 else [], "")
     return panel
 
 
@@ -141,5 +150,5 @@ def across_taus(
                 canvas.legend(panel, [(curve, fit.call.model), (line, against.call.model)])
         if np.prod(panel.get_ylim()) < 0:
             canvas.reference(panel, y=0)
-        canvas.label(panel, "tau", "Estimate", canvas.shortened(term, 40))
+        canvas.label(panel, "tau", "Estimate", term)
     return canvas.figure_of(axes)

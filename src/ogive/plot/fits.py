@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,7 +16,7 @@ from ogive.errors import check_choice, check_level
 from ogive.plot import canvas
 from ogive.plot.canvas import Entries, Target
 from ogive.plot.points import bin_means, dodge, draw_points, equal_bins, spread_out
-from ogive.plot.rows import Model, centres, named, taus_of
+from ogive.plot.rows import Model, centres, named, only, taus_of, weights_set_spread
 from ogive.plot.scene import Scene, scene_of
 from ogive.report.numbers import format_number
 
@@ -68,10 +67,12 @@ def fit(
     check_choice("interval", interval, ("auto", "confidence", "prediction", "both", None))
     check_level(level)
     fits = named(fit, data)
-    scenes = [scene_of(model, x, by, at, rows) for model, rows in fits.values()]
+    scenes = [scene_of(model, x, by, at, rows, mark) for model, rows in fits.values()]
     axes = canvas.panels(ax, len(fits), (3.8, 3.2), share=_alike(scenes))
+    explained: set[tuple[str, ...]] = set()
     for (name, (model, rows)), scene, panel in zip(fits.items(), scenes, axes, strict=True):
-        kinds = _bands(model, interval, bare=fan or quantiles is not None)
+        is_busy = fan or quantiles is not None or len(scene.paths) > len(canvas.PALETTE)
+        kinds = _bands(model, interval, is_busy)
         entries = draw_rows(panel, model, scene)
         if residuals:
             _draw_residuals(panel, scene, centres(model, rows)[scene.rows.positions])
@@ -82,11 +83,11 @@ def fit(
         for kind in kinds:
             entries += _draw_band(panel, model, scene, kind, level)
         if quantiles is not None:
-            values = _ask(model.distribution, scene).quantile(np.atleast_1d(quantiles))
+            values = _ask(model, "distribution", scene).quantile(np.atleast_1d(quantiles))
             entries += _draw_quantiles(panel, scene, values, np.atleast_1d(quantiles))
         if mark is not None:
             _draw_marks(panel, model, scene, mark, kinds[0] if kinds else None, level)
-        finish(panel, scene, [name], entries if panel is axes[0] else [], len(axes))
+        finish(panel, scene, [name, *scene.notes()], entries, explained)
     return axes[0] if hasattr(fit, "designs") else canvas.figure_of(axes)
 
 
@@ -94,43 +95,49 @@ def _alike(scenes: Sequence[Scene]) -> bool:
     return len({(scene.x.name, scene.x.levels, scene.rows.y.name) for scene in scenes}) == 1
 
 
-def _bands(model: Model, interval: str | None, bare: bool) -> list[str]:
+def _bands(model: Model, interval: str | None, is_busy: bool) -> list[str]:
     if interval == "auto":
-        if bare or len(taus_of(model)) > 1 or model.call.model == "local_quantile":
+        if is_busy or len(taus_of(model)) > 1 or model.call.model == "local_quantile":
             return []
         return ["prediction" if model.call.model in _MODELS_OF_SPREAD else "confidence"]
     return [kind for kind in ("prediction", "confidence") if interval in (kind, "both")]
 
 
-def _ask(method: Any, scene: Scene, new: Any = None, **options: Any) -> Any:
-    """Call `predict` or `distribution`. Where spread depends on weight, a typical one is used."""
+def _typical_weight(model: Model, scene: Scene) -> float | None:
+    """The median weight or number of trials, if the spread of the response depends on it."""
     weights = scene.rows.weights
-    if "weights" in inspect.signature(method).parameters:
-        new = new or scene.grid
-        typical = 1.0 if weights is None else np.quantile(weights, 0.5, method="lower")
-        options["weights"] = np.full(len(new[scene.x.name]), typical)
-    return method(new or scene.grid, **options)
+    if weights is None or not weights_set_spread(model):
+        return None
+    return float(np.quantile(weights, 0.5, method="lower"))
+
+
+def _ask(model: Model, method: str, scene: Scene, new: Any = None, **options: Any) -> Any:
+    """Call `predict` or `distribution` for the grid or other new rows, at a typical weight."""
+    new = new or scene.grid
+    if (weight := _typical_weight(model, scene)) is not None:
+        options["weights"] = np.full(len(new[scene.x.name]), weight)
+    return getattr(model, method)(new, **options)
 
 
 def finish(
-    ax: Axes, scene: Scene, titles: list[str], entries: Entries, panel_count: int = 1
+    ax: Axes, scene: Scene, titles: list[str], entries: Entries, explained: set[tuple[str, ...]]
 ) -> None:
-    """The x axis, the title with its notes, and the legend."""
+    """The x axis, the title, and a legend unless an earlier panel has `explained` the same."""
     scene.x.mark_axis(ax.xaxis)
-    lines = [*titles, *scene.notes()]
-    width = 64 if panel_count == 1 else 40
-    canvas.label(ax, title="\n".join(canvas.shortened(line, width) for line in lines))
+    canvas.label(ax, title="\n".join(titles))
     groups = scene.groups
-    keyed = [] if groups is None or not entries else canvas.swatches(groups.levels)
-    canvas.legend(ax, keyed + entries, groups.name if groups is not None and keyed else None)
+    entries = entries if groups is None else canvas.swatches(groups.levels) + entries
+    if (names := tuple(name for _, name in entries)) not in explained:
+        explained.add(names)
+        canvas.legend(ax, entries, None if groups is None else groups.name)
 
 
 def draw_rows(ax: Axes, model: Model, scene: Scene) -> Entries:
     """The data. Two outcomes say little as points, so their shares in bins of x are added."""
     x, y, weights = spread_out(scene.x, scene.lanes), scene.rows.y, scene.rows.weights
-    draw_points(ax, x, y.positions, scene.groups, weights=weights)
+    draw_points(ax, x, scene.heights(), scene.groups, weights=weights)
     y.mark_axis(ax.yaxis)
-    if not ((y.numbers == 0) | (y.numbers == 1)).all():
+    if scene.scale is not None or not ((y.numbers == 0) | (y.numbers == 1)).all():
         return []
     response = model.designs[0].response
     if response is not None and len(response.levels) == 2:
@@ -182,20 +189,22 @@ def draw_curves(ax: Axes, model: Model, scene: Scene, plain: bool = False) -> En
 
 
 def _draw_band(ax: Axes, model: Model, scene: Scene, kind: str, level: float) -> Entries:
-    table = _ask(model.predict, scene, interval=kind, level=level)
+    table = _ask(model, "predict", scene, interval=kind, level=level)
     size, alpha = len(scene.grid[scene.x.name]), 0.25 if kind == "confidence" else 0.14
     # Several quantiles have a confidence band each, one after another.
     for bounds in zip(
         *(np.reshape(table[end].to_numpy(), (-1, size)) for end in _ENDS), strict=True
     ):
         patch = _shade(ax, scene, bounds, alpha)
-    is_weighted = kind == "prediction" and scene.rows.weights is not None
-    is_weighted &= "weights" in inspect.signature(model.predict).parameters
-    return [(patch, f"{canvas.percent(level)} {kind} band{', median weight' * is_weighted}")]
+    weight = _typical_weight(model, scene) if kind == "prediction" else None
+    response = model.designs[0].response
+    note = " for {} trials" if response and len(response.columns) > 1 else " at weight {}"
+    note = "" if weight is None else note.format(format_number(weight))
+    return [(patch, f"{canvas.percent(level)} {kind} band{note}")]
 
 
 def _draw_fan(ax: Axes, model: Model, scene: Scene) -> Entries:
-    distribution, entries = _ask(model.distribution, scene), Entries()
+    distribution, entries = _ask(model, "distribution", scene), Entries()
     for layer, level in enumerate(FAN, 1):
         patch = _shade(ax, scene, distribution.interval(level), 0.15, layer)
         entries.insert(0, (patch, f"Central {canvas.percent(level)}"))
@@ -219,8 +228,9 @@ def _draw_quantiles(ax: Axes, scene: Scene, values: Floats, taus: Floats) -> Ent
 
 def _draw_residuals(ax: Axes, scene: Scene, fitted: Floats) -> None:
     some = slice(None, None, -(-len(fitted) // _MOST_SEGMENTS))
-    x, y = spread_out(scene.x, scene.lanes)[some], scene.rows.y.numbers[some]
-    ax.vlines(x, fitted[some], y, color=canvas.RED, linewidth=0.8, alpha=0.7, zorder=1.2)
+    x, y = spread_out(scene.x, scene.lanes)[some], scene.heights()[some]
+    ends = scene.heights(fitted)[some]
+    ax.vlines(x, ends, y, color=canvas.RED, linewidth=0.8, alpha=0.7, zorder=1.2)
 
 
 def _draw_marks(
@@ -232,7 +242,7 @@ def _draw_marks(
     if scene.x.levels and (lanes := scene.lanes) is not None:
         x = x + dodge(variables[lanes.name].like(lanes).codes, len(lanes.levels))[0]
     if kind is not None:
-        table = _ask(model.predict, scene, new, interval=kind, level=level)
+        table = _ask(model, "predict", scene, new, interval=kind, level=level)
         lower, upper = (table[end].to_numpy() for end in _ENDS)
         ax.vlines(np.resize(x, len(lower)), lower, upper, color=canvas.DARK, zorder=3)
     ax.plot(x, y, "D", color=canvas.DARK, markeredgecolor="white", markersize=8, zorder=4)
@@ -251,24 +261,27 @@ def variance(
 ) -> Axes:
     """The squared residuals, with the variance that the fit gives to the response.
 
-    The axis is on a square-root scale, so that a few large squares do not flatten the rest. The
-    arguments are those of `fit`.
+    The axis is on a square-root scale, so that a few large squares do not flatten the rest. With
+    weights, all are shown as at the median weight. The arguments are those of `fit`.
 
     >>> import ogive as og
     >>> og.plot.variance(og.lm("dist ~ speed", og.datasets.load("cars"))).get_ylabel()
     'Squared residual of dist'
     """
-    scene, name = scene_of(fit, x, by, at, data), fit.formula
-    rows, variances = scene.rows, _ask(fit.distribution, scene).var()
+    name, scene = only(fit, "variance"), scene_of(fit, x, by, at, data)
+    rows, variances = scene.rows, _ask(fit, "distribution", scene).var()
     means = fit.distribution(data).mean() if len(taus_of(fit)) else fit.predict(data)
     squares = (rows.y.numbers - means[rows.positions]) ** 2
+    if (weight := _typical_weight(fit, scene)) is not None:
+        squares = squares * rows.weights / weight
     panel = canvas.one_panel(ax)
     panel.set_yscale("function", functions=(_signed_root, lambda root: root * np.abs(root)))
     draw_points(
         panel, spread_out(scene.x, scene.lanes), squares, scene.groups, weights=rows.weights
     )
     canvas.label(panel, y=f"Squared residual of {rows.y.name}")
-    finish(panel, scene, [name], [(draw_along(panel, scene, variances), "Fitted variance")])
+    curve = draw_along(panel, scene, variances)
+    finish(panel, scene, [name, *scene.notes(scaled=False)], [(curve, "Fitted variance")], set())
     panel.set_ylim(0, panel.get_ylim()[1])
     top = panel.get_ylim()[1] ** 0.5
     roots = np.asarray(MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(0, top))

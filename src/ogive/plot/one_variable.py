@@ -84,9 +84,10 @@ def histogram(
     for (name, part), bars, marked, panel in zip(parts.items(), found, marks, axes, strict=True):
         _draw_bars(panel, part.placed(bars.breaks), bars)
         part.mark_axis(panel.xaxis)
-        canvas.label(panel, title=grouper and canvas.shortened(f"{grouper} = {name}", 40))
+        canvas.label(panel, title=grouper and f"{grouper} = {name}")
         if marked is not None:
             line = panel.axvline(marked[0], color=canvas.RED, linewidth=2)
+            panel.margins(y=0.18)  # room for the legend
             canvas.legend(panel, [(line, marked[1])])
     return axes[0] if len(axes) == 1 else canvas.figure_of(axes)
 
@@ -109,14 +110,16 @@ def _mark(mark: Any, part: Variable) -> tuple[float, str] | None:
     """The place of the marked value, and its name."""
     if mark is None:
         return None
-    if mark in ("mean", "median"):
+    if isinstance(mark, str) and mark in ("mean", "median"):
         name, value = f"{mark} ", getattr(np, mark)(part.numbers)
     elif isinstance(mark, Real) or (part.unit and hasattr(mark, "year")):
         name, value = "", read(None, mark=[mark])[0].numbers[0]
     else:
         raise OgiveError(f"mark={mark!r} must be a number, 'mean' or 'median'.")
-    shown = Variable("", np.array([value]), part.unit)
-    return shown.positions[0], name + (shown.text(0) if part.unit else format_number(value))
+    shown = (
+        Variable("", np.floor([value]), part.unit).text(0) if part.unit else format_number(value)
+    )
+    return part.placed(value), name + shown
 
 
 def density(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -15,6 +16,7 @@ from ogive.formula import syntax
 from ogive.formula.design import Design, variables_of
 from ogive.formula.frame import Frame
 from ogive.formula.model_data import ModelData, frames_of
+from ogive.formula.parser import parse_expression, parse_formula
 from ogive.formula.prepare import no_rows_left
 from ogive.plot.canvas import check_panel_count
 from ogive.plot.variables import Variable, joined
@@ -34,8 +36,10 @@ class Model(Protocol):
     @property
     def designs(self) -> tuple[Design, ...]: ...
     @property
-    def formula(self) -> str: ...
-    def rows_of(self, new: Any = None, *, response: bool = False) -> ModelData: ...
+    def data(self) -> ModelData | None: ...
+    def rows_of(
+        self, new: Any = None, *, response: bool = False, weights: Any = None
+    ) -> ModelData: ...
     def observed(self, new: Any = None) -> Floats: ...
     def predict(
         self, new: Any = None, *, interval: str | None = None, level: float = ...
@@ -45,35 +49,81 @@ class Model(Protocol):
 
 def named(fits: Any, data: Any = None) -> dict[str, tuple[Any, Any]]:
     """One fit, a list or dict of them, or fits by group: each by name, with its rows of `data`."""
-    if hasattr(fits, "by"):
+    if hasattr(fits, "group_keys"):
         return _by_group(fits, data)
-    if isinstance(fits, Mapping):
-        found = {str(key): fit for key, fit in fits.items()}
-    elif isinstance(fits, list | tuple):
-        found = {f"{n + 1}: {getattr(fit, 'formula', '')}": fit for n, fit in enumerate(fits)}
-    else:
-        found = {getattr(fits, "formula", ""): fits}
+    if isinstance(fits, list | tuple):
+        fits = dict(enumerate(fits, 1))
+    found = fits if isinstance(fits, Mapping) else {None: fits}
     if not found or not all(hasattr(fit, "designs") for fit in found.values()):
         raise OgiveError("Give a fitted model, such as og.lm() returns, or a dict of them by name.")
     source = None if data is None else as_source(data)
-    return {name: (fit, source) for name, fit in found.items()}
+    return {_name(key, fit): (fit, source) for key, fit in found.items()}
+
+
+def _name(key: Any, fit: Model) -> str:
+    if isinstance(key, str):
+        return key
+    formula = parse_formula(fit.designs[0].formula).text
+    return formula if key is None else f"{key}: {formula}"
+
+
+def only(fit: Any, figure: str) -> str:
+    """The title of a figure that takes one fit."""
+    if not hasattr(fit, "designs"):
+        raise OgiveError(f"{figure}() takes one fitted model. Of fits by group, choose fits[key].")
+    return _name(None, fit)
 
 
 def _by_group(fits: Any, data: Any) -> dict[str, tuple[Any, Any]]:
     check_panel_count(len(fits))
-    groups = fits.grouping
-    if data is not None:
-        source = as_source(data)
-        groups = Grouping(source.loaded(source.names, "A figure by group"), fits.by)
-    places = {key: groups.find(key if len(fits.by) > 1 else (key,)) for key in fits}
+    keys = {key: key if len(fits.by) > 1 else (key,) for key in fits}
+    if data is None:
+        return {fits.group_keys.name_of(full): (fits[key], None) for key, full in keys.items()}
+    source = as_source(data)
+    groups = Grouping(source.loaded(source.names, "A figure by group"), fits.by)
     found = {
-        groups.name(place): (fits[key], None if data is None else groups.part(place))
-        for key, place in places.items()
-        if place is not None
+        groups.keys.name(place): (fits[key], groups.part(place))
+        for key, full in keys.items()
+        if (place := groups.keys.find(full)) is not None
     }
     if not found:
         raise OgiveError("The data have no rows of any group that was fitted.")
     return found
+
+
+def rows_of(fit: Model, data: Any) -> ModelData:
+    """The training rows or, with their responses and weights, those of `data`."""
+    if data is None and fit.data is None:
+        raise OgiveError("A loaded model holds no rows to draw. Pass some as data=.")
+    return fit.rows_of(data, response=True, weights=_weights_in(fit, data))
+
+
+def _weights_in(fit: Model, data: Any) -> str | None:
+    """The fit's weights, if new rows have the columns that they come from."""
+    weights = fit.call.options.get("weights")
+    if data is None or weights in (None, "(weights)"):
+        return None
+    if weights in (source := as_source(data)):
+        return weights
+    try:
+        return weights if all(n in source for n in parse_expression(weights).names()) else None
+    except OgiveError:  # the name of a column, which need not be an expression
+        return None
+
+
+def weights_set_spread(fit: Any) -> bool:
+    """Whether weights are precisions or trials, as opposed to counts of cases."""
+    family = fit.family.name if fit.call.model == "glm" else ""
+    if family in ("poisson", "negative_binomial") or ("binomial" in family and fit.is_binary):
+        return False
+    return "weights" in inspect.signature(fit.distribution).parameters
+
+
+def distribution_of(fit: Any, data: Any) -> Distribution:
+    """The distribution of each row, at its own weight."""
+    weights = _weights_in(fit, data) if weights_set_spread(fit) else None
+    is_plain = weights is None or len(fit.designs[0].response.columns) > 1  # trials are in the data
+    return fit.distribution(data) if is_plain else fit.distribution(data, weights=weights)
 
 
 def taus_of(fit: Model) -> Floats:
@@ -101,7 +151,8 @@ class UsedRows(NamedTuple):
 
     columns: Mapping[str, Variable]
     y: Variable  # numbers: 0 and 1 for two outcomes, and a proportion for successes of trials
-    weights: Floats | None
+    weights: Floats | None  # or trials
+    offset: Floats
     positions: Integers
     total: int
 
@@ -122,22 +173,25 @@ def used_rows(data: ModelData, names: Sequence[str], most: int = MOST_ROWS) -> U
     def step(frame: Frame) -> list[Any]:
         rows = design.rows(frame)
         y, weights = rows.y, np.ones(frame.size) if rows.w is None else rows.w
+        offset = np.zeros(frame.size) if rows.offset is None else rows.offset
         if rows.trials is not None:
-            y, weights = y / np.maximum(rows.trials, 1e-300), weights * rows.trials
+            y, weights = y / np.maximum(rows.trials, 1e-300), (weights > 0) * rows.trials
         keep = weights > 0
         if total > most:
             keep &= np.random.default_rng(frame.place.start).random(frame.size) < most / total
         columns = [frame.values[syntax.quote(name)] for name in names]
-        return [values[keep] for values in (y, weights, frame.place.positions(), *columns)]
+        parts = [y, weights, offset, frame.place.positions(), *columns]
+        return parts if keep.all() else [values[keep] for values in parts]
 
-    y, weights, positions, *columns = map(joined, zip(*frames.results(step), strict=True))
+    found: list[Any] = [*map(joined, zip(*frames.results(step), strict=True))]
+    y, weights, offset, positions, *columns = found
     if not len(y):
         raise no_rows_left()
-    assert isinstance(weights, np.ndarray) and isinstance(positions, np.ndarray)
     return UsedRows(
         {n: Variable(n, c, source.time_unit(n)) for n, c in zip(names, columns, strict=True)},
         Variable(_response_name(design), y),
         None if (weights == 1).all() else weights,
+        offset,
         positions.astype(np.intp, copy=False),
         total if total > most else len(y),
     )

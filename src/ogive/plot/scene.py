@@ -14,11 +14,12 @@ from ogive.errors import OgiveError, did_you_mean
 from ogive.formula.design import Design
 from ogive.plot import canvas
 from ogive.plot.points import binning_note, dodge
-from ogive.plot.rows import Model, UsedRows, predictors_of, used_rows
+from ogive.plot.rows import Model, UsedRows, predictors_of, rows_of, used_rows
 from ogive.plot.variables import Variable, from_source, joined
 
 GRID_POINTS = 200
 MOST_CURVES = 100
+_MOST_HELD_SHOWN = 6
 _TYPICAL_FROM = 50_000  # rows, of which medians and commonest levels are taken
 
 
@@ -42,10 +43,20 @@ class Scene:
     held: Sequence[str]
     grid: dict[str, Column]
     paths: list[Path]
+    scale: Floats | None  # takes each row from its own exposure to the one that is held
 
-    def notes(self) -> list[str]:
+    def heights(self, values: Floats | None = None) -> Floats:
+        """Where the responses, or other values of the rows, are drawn."""
+        values = self.rows.y.numbers if values is None else values
+        return values if self.scale is None else values * self.scale
+
+    def notes(self, scaled: bool = True) -> list[str]:
         """What a reader must be told: where predictors are held, and how rows are shown."""
         values = [f"{name} = {self.typical[name].text(0)}" for name in self.held]
+        if len(values) > _MOST_HELD_SHOWN:
+            values[_MOST_HELD_SHOWN - 1 :] = [f"and {len(values) - _MOST_HELD_SHOWN + 1} more"]
+        if scaled and self.scale is not None:
+            values.append("rows scaled to match")
         count, total = len(self.x), self.rows.total
         shown = [f"a random {count:,} of {total:,} rows"] if count < total else binning_note(count)
         return [*([f"at {', '.join(values)}"] if values else []), *shown]
@@ -68,12 +79,12 @@ def scene_of(
     by: str | None = None,
     at: Mapping[str, Any] | None = None,
     data: Any = None,
-    reach: Variable | None = None,
+    reach: Any = None,
 ) -> Scene:
-    """Choose what was left open, read the rows, and lay a grid that also covers `reach`."""
-    rows_of, names = fit.rows_of(data, response=True), predictors_of(fit.designs)
-    sample = used_rows(rows_of, names, min(_TYPICAL_FROM, 10**7 // (len(names) + 1))).columns
-    chosen = _held_by_caller(at or {}, names)
+    """Choose what was left open, read the rows, and lay a grid that covers the table `reach`."""
+    given, names = rows_of(fit, data), predictors_of(fit.designs)
+    sample = used_rows(given, names, min(_TYPICAL_FROM, 10**7 // (len(names) + 1))).columns
+    chosen = _held_by_caller({} if at is None else at, names)
     limits = dict(_level_limits(fit.designs))
     discrete = [name for name in names if _is_discrete(sample[name], limits.get(name, 0))]
     free = [name for name in _term_columns(fit.designs) if name not in chosen and name != by]
@@ -82,23 +93,47 @@ def scene_of(
     if by is None:
         few = (n for n in free if n in discrete and n != x)
         by = next((n for n in few if len(sample[n].grouped().levels) <= len(canvas.PALETTE)), None)
-    rows = used_rows(rows_of, [name for name in (x, by) if name is not None])
+    rows = used_rows(given, [name for name in (x, by) if name is not None])
     raw = Variable("Row", rows.positions + 1.0) if x is None else rows.columns[x]
     shown = raw.grouped() if x in discrete or raw.levels else raw
     groups = None if by is None else rows.columns[by].grouped()
     lanes = groups if by in names and by != x else None
-    beyond = np.empty(0) if reach is None or shown.levels else reach.numbers
-    paths, sources, values = _lay_paths(raw, shown, lanes, x in limits, beyond)
+    beyond = np.empty(0)
+    if reach is not None and not shown.levels and raw.name in (source := as_source(reach)):
+        beyond = from_source(source, raw.name).numbers
+    paths, sources, values = _lay_paths(raw, shown, lanes, x in limits, beyond[np.isfinite(beyond)])
     typical = {name: _typical(sample[name]) for name in names} | chosen
     grid = {name: value.column[np.zeros_like(sources)] for name, value in typical.items()}
     grid |= {raw.name: values}
     if lanes is not None:
         grid[lanes.name] = rows.columns[lanes.name].column[sources]
     held = [name for name in names if name not in (x, by)]
-    return Scene(rows, shown, groups, lanes, typical, held, grid, paths)
+    scale = _exposure_scale(fit, rows, held, grid)
+    return Scene(rows, shown, groups, lanes, typical, held, grid, paths, scale)
+
+
+def _exposure_scale(
+    fit: Any, rows: UsedRows, held: Sequence[str], grid: dict[str, Column]
+) -> Floats | None:
+    """Counts over unlike exposures would bear no relation to a curve for one exposure."""
+    design = fit.designs[0]
+    columns = {name for node in design.terms.offsets for name in design.scope.columns(node)}
+    if not columns or not columns <= set(held) or not _has_log_link(fit):
+        return None
+    return np.exp(fit.rows_of(grid).per_row(lambda block: block.offset)[0] - rows.offset)
+
+
+def _has_log_link(fit: Any) -> bool:
+    if inner := getattr(fit, "mean_fit", None) or getattr(fit, "fit", None):
+        return _has_log_link(inner)
+    if fit.call.model == "glm":
+        return fit.family.link.name == "log"
+    return getattr(fit, "links", {}).get("mu") == "log"
 
 
 def _held_by_caller(at: Mapping[str, Any], names: Sequence[str]) -> dict[str, Variable]:
+    if not isinstance(at, Mapping):
+        raise OgiveError("at= takes a dict with a value for some predictors, as in {'age': 40}.")
     for name in at.keys() - set(names):
         raise OgiveError(f"at= names '{name}', which is no predictor. {did_you_mean(name, names)}")
     source = as_source(at)

@@ -194,9 +194,6 @@ def pairs(
     axes[0].set_yticks([])  # a histogram's height is not on the scale of its column
     if groups is not None:
         canvas.legend(axes[size - 1], canvas.swatches(groups.levels), groups.name)
-        if (key := axes[size - 1].get_legend()) is not None:  # out of the way of the correlation
-            key.set_loc("upper left")
-            key.set_bbox_to_anchor((0.9, 1))
     return canvas.figure_of(axes)
 
 
@@ -229,7 +226,7 @@ def correlations(
     values = np.array([from_source(source, name).numbers for name in names]).T
     matrix = description.cor(values, method=method, use=use)
     panel = canvas.one_panel(ax, (6.6, 5.4))
-    image = panel.imshow(matrix, cmap="RdBu", vmin=-1, vmax=1, interpolation="nearest")
+    image = panel.imshow(matrix, cmap="RdBu", vmin=-1, vmax=1, aspect="auto")
     panel.figure.colorbar(image, ax=panel, label=f"{method.capitalize()} correlation", shrink=0.8)
     for axis in (panel.xaxis, panel.yaxis):
         canvas.name_ticks(axis, names, most=30)

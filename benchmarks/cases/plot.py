@@ -1,0 +1,67 @@
+"""Each figure of a million rows, drawn and saved as PNG. Fitting is not timed."""
+
+import io
+from functools import cache, partial
+
+import polars as pl
+from matplotlib.figure import Figure
+
+import ogive as og
+from benchmarks.harness import Workload
+from benchmarks.synthetic import regression
+
+FORMULA = "y ~ x0 + x1 + f0"
+TAUS = [0.1, 0.5, 0.9]
+MODELS = {
+    "lm": lambda d: og.lm(FORMULA, d),
+    "logistic": lambda d: og.glm("I(y > 0) ~ x0 + x1 + f0", d, "binomial"),
+    "Poisson": lambda d: og.glm("count ~ x0 + x1 + f0", d, "poisson"),
+    "rq": lambda d: og.rq(FORMULA, d, tau=TAUS),
+    "loess": lambda d: og.loess("y ~ x0", d),
+    "local_quantile": lambda d: og.local_quantile("y ~ x0", d, TAUS, radius=0.5),
+    "variance_model": lambda d: og.variance_model(og.loess("y ~ x0", d)),
+    "distreg": lambda d: og.distreg(FORMULA, d, sigma="~ x0"),
+}
+OF_DATA = {
+    "histogram": partial(og.plot.histogram, "y", by="f0", mark="mean"),
+    "density": partial(og.plot.density, "y", by="f0"),
+    "box": partial(og.plot.box, "y", by="f0"),
+    "scatter": partial(og.plot.scatter, "x0", "y", by="f0"),
+    "counts": partial(og.plot.counts, "count", "f0"),
+    "lines": partial(og.plot.lines, "x0", "y", by="f0"),
+    "pairs": partial(og.plot.pairs, by="f0"),
+    "correlations": og.plot.correlations,
+    "candidates": partial(og.plot.candidates, "y ~ x0"),
+}
+
+
+@cache
+def rows():
+    return regression(10**6, 3, levels=[4]).with_columns(count=(pl.col("y") / 2).exp().floor())
+
+
+def polynomials(data):
+    return {degree: og.lm(f"y ~ poly(x0, {degree})", data) for degree in (1, 2, 4, 8)}
+
+
+def workload(name, draw, setup=lambda data: data):
+    def ours(given):
+        draw(given, ax=(figure := Figure(figsize=(8, 6))))
+        figure.savefig(io.BytesIO(), format="png")
+
+    return Workload(f"{name}, 1M rows", rows, ours, {}, inputs=("pandas",), setup=setup)
+
+
+WORKLOADS = [
+    *(workload(name, draw) for name, draw in OF_DATA.items()),
+    *(
+        workload(f"{draw.__name__} of {name}", draw, model)
+        for draw in (og.plot.fit, og.plot.diagnostics, og.plot.calibration, og.plot.variance)
+        for name, model in MODELS.items()
+    ),
+    workload("fit by group", og.plot.fit, lambda d: og.lm("y ~ x0", d, by="f0")),
+    workload("coefficients of logistic", og.plot.coefficients, MODELS["logistic"]),
+    workload("across_taus", og.plot.across_taus, MODELS["rq"]),
+    workload("compare", lambda fits, ax: og.plot.compare(fits, rows(), ax=ax), polynomials),
+    workload("complexity", lambda fits, ax: og.plot.complexity(fits, rows(), ax=ax), polynomials),
+]
