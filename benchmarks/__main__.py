@@ -19,7 +19,9 @@ def main() -> int:
     parser.add_argument("topics", nargs="*", help=f"any of: {', '.join(topics)}; all by default")
     parser.add_argument("-k", default="", help="only workloads whose name holds this text")
     parser.add_argument("--peers", nargs="*", help="only these peers; none times Ogive alone")
+    parser.add_argument("--seconds", type=float, default=1.0, help="spent on each one's repeats")
     arguments = parser.parse_args()
+    harness.SECONDS = arguments.seconds
     print("| Workload | Input | Ogive, s | Peers, s | Ratio | Target |\n" + "| --- " * 6 + "|")
     all_agreed = True
     for topic in arguments.topics or topics:

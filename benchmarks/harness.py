@@ -54,13 +54,13 @@ class Unavailable(Exception):
     """A peer that is not installed. Nothing is ever installed from here."""
 
 
-def best_time(work: Callable[[], Any], seconds: float = SECONDS) -> Timing:
+def best_time(work: Callable[[], Any]) -> Timing:
     """The best of as many runs as fit the time, after a first that may import or compile."""
     start = time.perf_counter()
     answer = work()
     best = time.perf_counter() - start
-    deadline, runs = time.perf_counter() + seconds, 0
-    while best < 20 and (runs < (3 if best < seconds else 1) or time.perf_counter() < deadline):
+    deadline, runs = time.perf_counter() + SECONDS, 0
+    while best < 20 and (runs < (3 if best < SECONDS else 1) or time.perf_counter() < deadline):
         start = time.perf_counter()
         work()
         best, runs = min(best, time.perf_counter() - start), runs + 1

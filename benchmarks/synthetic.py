@@ -3,6 +3,8 @@
 import numpy as np
 import polars as pl
 
+SIZES = {100: "100 rows", 10**4: "10,000 rows", 10**6: "1M rows"}
+
 
 def regression(rows, columns, levels=(), response="normal", correlation=0.3, seed=1):
     """Predictors x0, x1, ..., factors f0, f1, ... and a normal, binary or count response y."""

@@ -194,7 +194,7 @@ def test_a_long_formula_is_not_a_deep_one():
 LEAVES = st.sampled_from(
     ["wt", "hp", "cyl", "`am`", "1", "0", "2.5", "'a'", "TRUE", "NA", "NULL", "."]
 )
-OPERATORS = st.sampled_from(["+", "-", "*", "/", ":", "^", "%in%", "%%", "%/%", "<", "==", "&", "|"])
+OPERATORS = st.sampled_from([*"+-*/:^<&|", "%in%", "%%", "%/%", "=="])
 CALLS = st.sampled_from(sorted(FUNCTIONS))
 EXPRESSIONS = st.recursive(
     LEAVES,

@@ -88,7 +88,7 @@ def test_a_column_that_an_aliased_one_hides_is_kept():
 def test_a_prediction_that_needs_an_aliased_coefficient_warns():
     fit = og.lm("mpg ~ wt + double", CARS.with_columns(double=2 * pl.col("wt")))
     assert np.isfinite(fit.predict({"wt": [3.0], "double": [6.0]})).all()
-    with pytest.warns(og.OgiveWarning, match="1 row depends on an aliased"):
+    with pytest.warns(og.OgiveWarning, match="In 1 of the new rows.*aliased"):
         fit.predict({"wt": [3.0, 3.0], "double": [6.0, 7.0]})
 
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import datetime as dt
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
 from numbers import Real
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -24,7 +25,8 @@ _MOST_LEVELS_WORTH_SORTING = 20_000
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 
 
-class Widened(NamedTuple):
+@dataclass(frozen=True)
+class Widened:
     """The Reader of a float32 column, whose values carry more rounding than doubles do."""
 
     read: Reader

@@ -50,7 +50,8 @@ def requested_contrast(node: Node, levels: tuple[str, ...]) -> tuple[str | None,
         name = contrast_name(option.value, node.text)
         # R writes contr.treatment(3, base = 2), where the first argument counts the levels.
         for place, inner in enumerate(option.arguments):
-            if option.keywords[place] in ("base", "reference") or place == 1 or isinstance(inner.value, str):
+            is_named = option.keywords[place] in ("base", "reference")
+            if is_named or place == 1 or isinstance(inner.value, str):
                 base = _base(inner, levels, node.text)
     if base and name not in (None, "treatment"):
         raise OgiveError(f"{node.text}: only treatment contrasts have a base. Remove it.")

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,7 +74,7 @@ class _Part(NamedTuple):
     def columns(self, values: Mapping[str, Floats | Integers]) -> Floats:
         if self.contrast is None:
             return np.atleast_2d(values[self.label])  # type: ignore[return-value]
-        return self.contrast.as_matrix().T.take(values[self.label], axis=1)  # type: ignore[arg-type]
+        return self.contrast.as_matrix().T.take(values[self.label], axis=1)
 
 
 def _multiply(first: Floats, second: Floats) -> Floats:
@@ -91,7 +91,8 @@ class _Counted:
         self.size = math.prod(contrast.size for _, contrast in self.factors)
         self.contrast: Floats | None = None
         if any(contrast.picks is None for _, contrast in self.factors):
-            self.contrast = reduce(np.kron, [c.as_matrix() for _, c in reversed(self.factors)])
+            matrices: list[Any] = [c.as_matrix() for _, c in reversed(self.factors)]
+            self.contrast = reduce(np.kron, matrices)
         each = self.size if self.contrast is None else self.contrast.shape[1]
         self.width = each * math.prod(len(part.suffixes) for part in self.numeric)
         self.places = self._places(parts, each)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +48,8 @@ def _own_bytes(value: PerRow) -> int:
     return 0 if is_slice else array.nbytes
 
 
-class Framer(NamedTuple):
+@dataclass(frozen=True)
+class Framer:
     """Makes the Frame of a block. Rows outside `subset` or with a missing value are left out."""
 
     variables: Mapping[str, Compiled]
@@ -101,7 +103,9 @@ def _is_clean(value: PerRow) -> bool:
 def _missing(value: PerRow) -> Mask:
     if isinstance(value, Factor):
         return value.codes < 0
-    return is_absent(value.values).any(axis=0) if isinstance(value, Columns) else is_absent(value)
+    if isinstance(value, Columns):
+        return np.logical_or.reduce(is_absent(value.values))
+    return is_absent(value)
 
 
 def _wanted(subset: Compiled, block: Block) -> Mask:

@@ -114,7 +114,7 @@ def identity(x: Value) -> Value:
 
 def is_na(x: Value) -> Value:
     if isinstance(x, Columns):
-        return logical(np.isnan(x.values).any(axis=0))
+        return logical(np.logical_or.reduce(np.isnan(x.values)))
     missing = as_factor(x).codes < 0 if is_text(x) else np.isnan(numbers(x))
     return truth(np.asarray(missing), np.zeros((), bool), x)
 

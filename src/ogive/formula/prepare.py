@@ -116,7 +116,8 @@ def _contrasts(given: Mapping[str, str], variables: Mapping[str, Node]) -> dict[
         label = name if name in variables else syntax.quote(name)
         if label not in variables:
             raise OgiveError(
-                f"contrasts= names '{name}', which is not in the formula. {did_you_mean(name, variables)}"
+                f"contrasts= names '{name}', which is not in the formula. "
+                + did_you_mean(name, variables)
             )
         chosen[label] = contrast_name(contrast, name)
     return chosen

@@ -13,7 +13,6 @@ from ogive.numerics.basis import Basis
 from ogive.numerics.cholesky import whiten
 from ogive.numerics.matrix import Rows
 from ogive.numerics.products import cross
-from ogive.report.numbers import counted
 
 
 def aliases(training: Blocks[Rows], basis: Basis) -> Floats:
@@ -42,6 +41,6 @@ def check_estimable(new: Blocks[Rows], basis: Basis, relations: Floats) -> None:
 
     if count := new.reduce(step):
         warn(
-            f"The prediction for {counted(count, 'row')} depends on an aliased coefficient, "
+            f"In {count:,} of the new rows, the prediction depends on an aliased coefficient, "
             "which the data could not estimate and which is taken as zero."
         )

@@ -1,4 +1,4 @@
-"""What every fit shares. A model adds its estimates as fields, and fills in the abstract methods."""
+"""What every fit shares. A model adds its estimates as fields, and the abstract methods."""
 
 from __future__ import annotations
 

@@ -182,7 +182,7 @@ class LinearModel(LinearFit):
         return solution.rss, solution.basis.rank
 
     def residuals(self, type: str = "response") -> Floats:
-        """Observed less fitted; "pearson" is weighted, and there are "standardized" and "studentized".
+        """Observed less fitted, or "pearson" (weighted), "standardized" or "studentized".
 
         >>> import ogive as og
         >>> og.lm("y ~ 1", {"y": [1, None, 5]}).residuals()
@@ -316,9 +316,10 @@ class LinearModel(LinearFit):
                 _four_digits(found[k]) for k in ("r_squared", "adj_r_squared", "statistic")
             )
             p_value = format_p_values([found["p_value"]], 4)[0]
+            df = f"{found['df']} and {self.estimates.df}"
             parts += [
                 f"Multiple R-squared:  {r2},\tAdjusted R-squared:  {adjusted} ",
-                f"F-statistic: {f} on {found['df']} and {self.estimates.df} DF,  p-value: {p_value}",
+                f"F-statistic: {f} on {df} DF,  p-value: {p_value}",
             ]
         parts += [*self.estimates.describe(), *layout.aliased_lines(names, self.estimates.coef)]
         return layout.Summary((*parts, *self.cautions()))

@@ -135,14 +135,14 @@ class Matrix:
         return Matrix(dense, tuple(cells), self.order, self.intercept, self.coarse)
 
     def without_rows(self) -> Matrix:
-        """Only the shape of the columns. Unlike an empty slice, it does not hold on to the block."""
+        """Only the shape of the columns. An empty slice would hold on to the whole block."""
         return self.take(np.empty(0, np.intp))
 
     def select(self, columns: Integers) -> Matrix:
         """Some of the model columns, in the order given."""
         intercept = self.intercept and len(columns) > 0 and columns[0] == 0
-        coarse = tuple(np.flatnonzero(np.isin(columns, self.coarse))) if self.coarse else ()
-        return Matrix(self.dense, self.cells, self.places[columns], bool(intercept), coarse)
+        coarse = np.flatnonzero(np.isin(columns, self.coarse)).tolist() if self.coarse else ()
+        return Matrix(self.dense, self.cells, self.places[columns], bool(intercept), tuple(coarse))
 
     def to_array(self) -> Floats:
         """The rows x columns array, with factors written out. It may be a view of `dense`."""

@@ -46,7 +46,8 @@ class Grid:
         for place, label in enumerate(self.labels):
             rows[place] = f'<th style="text-align:left">{escape(label)}</th>{rows[place]}'
         body = "".join(f"<tr>{row}</tr>" for row in rows)
-        return f'<table style="text-align:right"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
+        inside = f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody>"
+        return f'<table style="text-align:right">{inside}</table>'
 
 
 def _pad(cells: Sequence[str], left: bool) -> list[str]:
@@ -63,7 +64,7 @@ class Summary:
     """What `fit.summary()` gives. Print it, or leave it as the last line of a notebook cell.
 
     >>> import ogive as og
-    >>> "Multiple R-squared:  0.2105" in og.lm("child ~ parent", og.datasets.load("galton")).summary()
+    >>> "R-squared:  0.2105" in og.lm("child ~ parent", og.datasets.load("galton")).summary()
     True
     """
 

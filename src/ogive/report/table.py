@@ -81,9 +81,7 @@ def _number(value: Any, digits: int) -> str:
         return "" if value is None else str(value)
     if not math.isfinite(value):
         return "" if math.isnan(value) else "Inf" if value > 0 else "-Inf"
-    is_lost = (
-        (0 < abs(value) < 10.0 ** (1 - digits) and digits > 2) or 0 < abs(value) < 0.5 * 10.0**-digits
-    )
+    is_lost = 0 < abs(value) < (10 if digits > 2 else 0.5) * 10.0**-digits
     return f"{value:#.2g}" if is_lost or abs(value) >= 1e15 else f"{value:.{digits}f}"
 
 

@@ -72,7 +72,7 @@ def cross_validate(
     ]
     rows = _common_rows(models, samples, groups)
     if len(rows) < samples[0].size:
-        folds = _labels(folds, samples[0].size)[rows] if np.ndim(folds) else folds  # type: ignore[assignment]
+        folds = _labels(folds, samples[0].size)[rows] if np.ndim(folds) else folds
         samples = [sample.take(rows) for sample in samples]
     units = None if groups is None else group_codes(samples[0], groups)
     partitions = _partitions(folds, len(rows), units, repeats, seed)

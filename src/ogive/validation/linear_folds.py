@@ -117,7 +117,7 @@ def _sums(part: Rows) -> tuple[Any, ...]:
 
 def _fits_without(sums: list[tuple[Any, ...]], shape: Any) -> Iterator[_Without]:
     """Stops at a fold that holds nearly all there is of some column, or of the residuals."""
-    totals = [sum(field) for field in zip(*sums, strict=True)]
+    totals: list[Any] = [sum(field) for field in zip(*sums, strict=True)]
     for own in sums:
         gram, gradient, squares, rows = (a - b for a, b in zip(totals, own, strict=True))
         if (gram.diagonal() < 1e-4 * totals[0].diagonal()).any() or rows <= len(gram):
