@@ -10,7 +10,7 @@ from ogive.cli.console import Group
 @click.group(
     "ogive",
     cls=Group,
-    commands=[*fitting.COMMANDS, predicting.predict, looking.describe],
+    commands=[*fitting.COMMANDS, predicting.predict, looking.describe, looking.explore],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(og.__version__, prog_name="ogive")

@@ -20,8 +20,35 @@ _PLAIN = {"‘": "'", "’": "'", "²": "^2"}
 _KEYWORD = re.compile(r"""(?<![\w'"`/-])(\w+)=(?!=)('[^']*'|"[^"]*"|\{[^}]*\}|[\w.-]*\w)?""")
 
 
+class ReadingOption(click.Option):
+    """An option of the reader. Few files need one, so help lists them apart."""
+
+
+class Verb(click.Command):
+    """A command whose help has two lists of options."""
+
+    def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
+        context.allow_extra_args = True
+        if (extra := super().parse_args(context, args)) and not context.resilient_parsing:
+            context.fail(
+                f"There are too many arguments, from '{extra[0]}' on. Put a formula, a glob or a "
+                "name with spaces in quotes."
+            )
+        return extra
+
+    def format_options(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, is_reading in (("Options", False), ("Reading DATA (seldom needed)", True)):
+            params = (it for it in self.get_params(context) if isinstance(it, click.Option))
+            chosen = (it for it in params if isinstance(it, ReadingOption) == is_reading)
+            with formatter.section(title):
+                formatter.write_dl([row for it in chosen if (row := it.get_help_record(context))])
+
+
 class Group(click.Group):
     """Runs a verb, and turns whatever stops it into a message and a status."""
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(self.commands)
 
     def invoke(self, context: click.Context) -> None:
         _tolerate_any_encoding()

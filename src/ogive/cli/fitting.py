@@ -11,6 +11,8 @@ import click
 
 import ogive as og
 from ogive.cli import options as shared
+from ogive.cli import startup
+from ogive.cli.console import Verb
 from ogive.cli.inputs import Input
 from ogive.cli.printing import print_table, strict_json
 from ogive.data.writing import atomic
@@ -30,6 +32,7 @@ _TERMS = shared.together(
     shared.level,
     click.option("--exponentiate", is_flag=True, default=None, help="Give exp() of estimates."),
 )
+_TAU = shared.numbers("--tau", help="The quantiles to fit.  [default: 0.5]")
 _COVARIANCE = shared.together(
     click.option("--vcov", metavar="KIND", help="iid (the default), or HC0 to HC3 for robust."),
     shared.names("--cluster", help="One or two columns to cluster the errors by."),
@@ -53,6 +56,7 @@ class Outputs:
     conf_int: bool = False
     level: float | None = None
     exponentiate: bool = False
+    method: str | None = None
 
     def check(self, data: Input) -> None:
         data.protect([path for path in (self.plot, self.save, self.report) if path is not None])
@@ -60,9 +64,11 @@ class Outputs:
             raise OgiveError(f"'{self.plot}' names no format. End it with {', '.join(_FIGURES)}.")
 
     def show(self, fit: Any) -> None:
-        tidy = {"conf_int": self.conf_int, "exponentiate": self.exponentiate}
+        tidy: dict[str, Any] = {"conf_int": self.conf_int, "exponentiate": self.exponentiate}
         if self.level is not None:
             tidy |= {"conf_int": True, "level": self.level}
+        if self.method is not None:
+            tidy |= {"conf_int": True, "method": self.method}
         if self.as_json:
             rows = fit.glance().to_dicts()
             terms = fit.tidy(**tidy).to_dicts() if hasattr(fit, "tidy") else []
@@ -89,15 +95,15 @@ class Outputs:
 
 
 def _run(model: str, formula: str, where: str, options: dict[str, Any]) -> None:
-    from ogive.data.files import retrying
-
+    if "~" in where and "~" not in formula:
+        raise OgiveError(f'The formula comes first: ogive {model} "{where}" {formula}')
+    startup.load(model)
     data = Input.taking(where, options)
     outputs = Outputs(**{f.name: options.pop(f.name) for f in fields(Outputs) if f.name in options})
     outputs.check(data)
     for name in options.keys() & {"by", "cluster", "tau"}:
         options[name] = options[name][0] if len(options[name]) == 1 else options[name]
-    table = data.open()
-    fit = retrying(lambda: getattr(og, model)(formula, table, **options))
+    fit = getattr(og, model)(formula, data.open(), **options)
     try:
         outputs.show(fit)
     finally:  # a closed pipe must not cost the files
@@ -111,7 +117,13 @@ def _verb(model: str, about: str, examples: list[str], *own: Callable[..., Any])
         _run(model, formula, data, shared.given(options))
 
     lines = "".join(f"\n  ogive {model} {example}" for example in examples)
-    return click.command(model, help=f"{about}\n\n\b\nExamples:{lines}")(run)
+    return click.command(model, Verb, help=f"{about}\n\n\b\nExamples:{lines}")(run)
+
+
+def _periods(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
+    entries = (text.rpartition("=") for text in texts)
+    lengths = {name.strip(): click.FLOAT.convert(it, option, context) for name, _, it in entries}
+    return lengths[""] if list(lengths) == [""] else lengths or None
 
 
 COMMANDS = [
@@ -134,12 +146,17 @@ COMMANDS = [
         click.option("--link", help="Such as log, logit or probit.  [default: the family's own]"),
         _COVARIANCE,
         _TERMS,
+        click.option(
+            "--method",
+            type=click.Choice(["profile", "wald"]),
+            help="Of confidence intervals.  [default: profile, unless the errors are robust]",
+        ),
     ),
     _verb(
         "rq",
         "Fit quantiles of the response.",
         ['"foodexp ~ income" engel --tau 0.1,0.5,0.9 --plot engel.png'],
-        shared.numbers("--tau", help="The quantiles to fit.  [default: 0.5]"),
+        _TAU,
         click.option("--se", metavar="KIND", help="nid (the default), iid, ker or boot."),
         click.option("--draws", type=int, metavar="N", help="Of the bootstrap, for --se boot."),
         click.option("--seed", type=int, help="Of the bootstrap, for --se boot."),
@@ -149,11 +166,34 @@ COMMANDS = [
         "loess",
         "Fit a smooth curve by local regression.",
         ['"accel ~ times" mcycle --span 0.3 --plot mcycle.png'],
-        click.option("--span", type=float, help="The share of rows in a window.  [default: 0.75]"),
+        click.option(
+            "--span",
+            type=shared.number_or_text,
+            metavar="SHARE",
+            help="The share of rows in a window, or auto.  [default: 0.75]",
+        ),
         click.option("--degree", type=int, help="Of the local polynomials.  [default: 2]"),
         click.option("--family", help="gaussian (the default), or symmetric to resist outliers."),
         click.option("--surface", help="interpolate (the default), or direct."),
-        click.option("--period", type=float, help="The length of the cycle of a cyclic predictor."),
+        click.option(
+            "--period",
+            multiple=True,
+            metavar="[NAME=]LENGTH",
+            callback=_periods,
+            help="The length of the cycle of a cyclic predictor.",
+        ),
+        click.option(
+            "--normalize/--no-normalize",
+            default=None,
+            help="Whether several predictors are put on one scale.  [default: they are]",
+        ),
+    ),
+    _verb(
+        "local_quantile",
+        "Take quantiles of the response in a moving window.",
+        ['"dist ~ speed" cars --tau 0.25,0.75 --radius 4 --plot cars.png'],
+        _TAU,
+        click.option("--radius", type=float, required=True, help="In the predictors' own units."),
     ),
     _verb(
         "distreg",

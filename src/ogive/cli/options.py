@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import csv
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import click
+
+from ogive.cli.console import ReadingOption
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -28,20 +32,18 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
 
 def _items(texts: tuple[str, ...]) -> list[str]:
     """A comma separates items, except in backticks."""
-    import csv
-
     rows = csv.reader(texts, quotechar="`", skipinitialspace=True)
     return [item.strip() for row in rows for item in row]
 
 
-def names(*flags: str, help: str) -> Callable[[F], F]:
+def names(*flags: str, **settings: Any) -> Callable[[F], F]:
     """An option for a list of names, which may be repeated or separated by commas."""
     return click.option(
         *flags,
         multiple=True,
         metavar="NAME,...",
         callback=lambda context, option, texts: _items(texts) or None,
-        help=help,
+        **settings,
     )
 
 
@@ -55,7 +57,7 @@ def numbers(*flags: str, help: str) -> Callable[[F], F]:
 
 
 def pairs(
-    flag: str, metavar: str, help: str, value: Callable[[str], Any] = str
+    flag: str, metavar: str, help: str, value: Callable[[str], Any] = str, **settings: Any
 ) -> Callable[[F], F]:
     """An option for a dict, given as NAME=VALUE once for each entry."""
 
@@ -65,7 +67,7 @@ def pairs(
             raise click.BadParameter(f"Write it as {metavar}.")
         return {name.strip(): value(text.strip()) for name, _, text in entries} or None
 
-    return click.option(flag, multiple=True, metavar=metavar, callback=parse, help=help)
+    return click.option(flag, multiple=True, metavar=metavar, callback=parse, help=help, **settings)
 
 
 def number_or_text(text: str) -> float | str:
@@ -92,24 +94,25 @@ threads = click.option(
     metavar="N",
     help="The most threads to use.  [default: the CPUs available]",
 )
+_reader = partial(click.option, cls=ReadingOption)
 reading = together(
-    click.option("--sep", callback=_separator, help="Separator: a character, tab or space."),
-    click.option("--decimal", type=click.Choice([".", ","]), help="Decimal mark."),
-    click.option("--quote", help="Quote character; '' for none."),
-    click.option("--encoding", help="Text encoding, such as cp1252."),
-    click.option("--skip", type=int, metavar="N", help="Lines to leave out above the table."),
-    click.option("--footer", type=int, metavar="N", help="Lines to leave out below the table."),
-    click.option("--header/--no-header", default=None, help="Whether the first row holds names."),
-    click.option("--units", is_flag=True, default=None, help="The row under the names has units."),
-    names("--names", help="Names for all columns."),
-    click.option("--row-names", metavar="NAME", help="Keep R's row names, as this column."),
-    click.option("--day-first/--month-first", default=None, help="How to read 03/04/2020."),
-    click.option(
+    _reader("--sep", callback=_separator, help="Separator: a character, tab or space."),
+    _reader("--decimal", type=click.Choice([".", ","]), help="Decimal mark."),
+    _reader("--quote", help="Quote character; '' for none."),
+    _reader("--encoding", help="Text encoding, such as cp1252."),
+    _reader("--skip", type=int, metavar="N", help="Lines to leave out above the table."),
+    _reader("--footer", type=int, metavar="N", help="Lines to leave out below the table."),
+    _reader("--header/--no-header", default=None, help="Whether the first row holds names."),
+    _reader("--units", is_flag=True, default=None, help="The row under the names has units."),
+    names("--names", help="Names for all columns.", cls=ReadingOption),
+    _reader("--row-names", metavar="NAME", help="Keep R's row names, as this column."),
+    _reader("--day-first/--month-first", default=None, help="How to read 03/04/2020."),
+    _reader(
         "--na",
         multiple=True,
         callback=lambda context, option, texts: list(texts) or None,
         help="A spelling of a missing value. Repeat it for several.",
     ),
-    pairs("--types", "NAME=TYPE", "Read a column as text, number or date."),
-    click.option("--sheet", callback=_sheet, help="Worksheet: its name, or its number from 1."),
+    pairs("--types", "NAME=TYPE", "Read a column as text, number or date.", cls=ReadingOption),
+    _reader("--sheet", callback=_sheet, help="Worksheet: its name, or its number from 1."),
 )

@@ -8,10 +8,12 @@ import click
 
 import ogive as og
 from ogive.cli import options as shared
+from ogive.cli import startup
+from ogive.cli.console import Verb
 from ogive.cli.inputs import Input
 
 
-@click.command()
+@click.command(cls=Verb)
 @click.argument("model")
 @click.argument("data")
 @click.option(
@@ -40,6 +42,7 @@ def predict(model: str, data: str, output: str | None, as_json: bool, **options:
       ogive predict model.json cars --interval prediction --level 0.9
       ogive predict model.json new.csv --quantiles 0.1,0.5,0.9 -o predicted.parquet
     """
+    startup.load("load")
     from ogive.cli.predictions import Predictor
     from ogive.cli.rows import Rows
     from ogive.cli.writers import format_of, write

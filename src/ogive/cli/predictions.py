@@ -57,7 +57,7 @@ class Predictor:
             if coding.levels != LOGICAL_LEVELS and None in map(parse_number, coding.levels)
         }
         by = getattr(self.fit, "by", ())
-        key = self.fit.grouping.keys[0] if by else ()
+        key = self.fit.group_keys[0] if by else ()
         names = {name for design in self._designs for name in design.predictors}
         return [
             *(name for name in names if {quote(name), f"factor({quote(name)})"} & labels),

@@ -11,15 +11,15 @@ from typing import Any
 from ogive import __version__
 from ogive.data.writing import Target, write_text
 from ogive.errors import OgiveError
-from ogive.storage.decoding import Decoder, MissingFunctions
+from ogive.storage.decoding import Decoder, MissingFunctions, numbered
 from ogive.storage.encoding import Encoder
 
 __all__ = ["load", "save"]
 
 NAME = "ogive-model"
 VERSION = 1
-# For each older version, the function that rewrites its "model" as that of the next version.
-MIGRATIONS: dict[int, Callable[[Any], Any]] = {}
+# For each older version, by tag: what changes a record, in place, into that of the next version.
+MIGRATIONS: dict[int, dict[str, Callable[[dict[str, Any]], None]]] = {}
 
 
 def save(fit: Any, path: Target) -> None:
@@ -47,9 +47,11 @@ def load(path: Target, *, env: Mapping[str, Any] | None = None) -> Any:
         if document["sha256"] != checksum(document["model"]):
             raise ValueError("its content does not match its checksum")
         model = document["model"]
-        for version in range(document["version"], VERSION):
-            model = MIGRATIONS[version](model)
-        return Decoder(env or {}).model(model)
+        _migrate(model, document["version"])
+        fit = Decoder(model, env or {}).decode(model)
+        if not hasattr(fit, "predict"):
+            raise ValueError("it holds no fit")
+        return fit
     except MissingFunctions:
         raise
     except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError) as error:
@@ -57,6 +59,13 @@ def load(path: Target, *, env: Mapping[str, Any] | None = None) -> Any:
         raise _damaged(path, cause) from error
     except RecursionError:
         raise _damaged(path, "it is nested too deeply") from None
+
+
+def _migrate(model: Any, written_in: int) -> None:
+    for version in range(written_in, VERSION):
+        for node in numbered(model):
+            if change := MIGRATIONS[version].get(node["$"]):
+                change(node)
 
 
 def checksum(model: Any) -> str:

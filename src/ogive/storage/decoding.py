@@ -17,48 +17,57 @@ class MissingFunctions(OgiveError):
     """The file is sound, but its formula calls functions that only the caller has."""
 
 
+def numbered(model: Any) -> list[dict[str, Any]]:
+    """Every record and array in an encoded model."""
+    found, waiting = [], [model]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, dict):
+            if "$" in node and "id" in node:
+                found.append(node)
+            node = [] if node.get("$") == "array" else node.values()
+        waiting += [item for item in node if isinstance(item, dict | list)]
+    return found
+
+
 class Decoder:
     """Decodes one fit. What is amiss raises a built-in exception, which `load` explains."""
 
-    def __init__(self, env: Mapping[str, Any]) -> None:
+    def __init__(self, model: Any, env: Mapping[str, Any]) -> None:
         self._env = env
+        # Fields are decoded in today's order, in which a reference may come before its target.
+        self._nodes = {node["id"]: node for node in numbered(model)}
         self._seen: dict[int, Any] = {}
 
-    def model(self, node: Any) -> Any:
-        fit = self._decode(node)
-        if not hasattr(fit, "predict"):
-            raise ValueError("it holds no fit")
-        return fit
-
-    def _decode(self, node: Any) -> Any:
+    def decode(self, node: Any) -> Any:
         if isinstance(node, list):
-            return [self._decode(item) for item in node]
+            return [self.decode(item) for item in node]
         if not isinstance(node, dict):
             return node
         tag = node["$"]
         if tag in ("tuple", "dict"):
-            return (tuple if tag == "tuple" else dict)(self._decode(node["items"]))
+            return (tuple if tag == "tuple" else dict)(self.decode(node["items"]))
         if tag in SCALARS:
             return SCALARS[tag][2](node["value"])
         if tag == "same":
-            return self._seen[node["as"]]
-        value = read_array(node) if tag == "array" else self._record(tag, node)
-        self._seen[node["id"]] = value
-        return value
+            return self.decode(self._nodes[node["as"]])
+        if node["id"] not in self._seen:
+            self._seen[node["id"]] = read_array(node) if tag == "array" else self._record(tag, node)
+        return self._seen[node["id"]]
 
     def _record(self, tag: str, node: dict[str, Any]) -> Any:
         kind = records.class_of(tag)
         types = records.field_types(kind)
         if odd := types.keys() ^ node["fields"].keys():
             raise ValueError(f"its {tag} lacks, or should not have, {listing(sorted(odd))}")
-        values = {name: self._decode(node["fields"][name]) for name in types}
+        values = {name: self.decode(node["fields"][name]) for name in types}
         if kind is Scope:
             values["functions"] = self._functions(list(values["functions"]))
         record = kind(**_checked(tag, values, types))
         types, stored = records.remembered_types(kind), node.get("remembered", {})
         if odd := stored.keys() - types.keys():
             raise ValueError(f"its {tag} should not have {listing(sorted(odd))}")
-        results = {name: self._decode(stored[name]) for name in types if name in stored}
+        results = {name: self.decode(stored[name]) for name in types if name in stored}
         for name, value in _checked(tag, results, types).items():
             vars(record)[name] = value
         if tag in SHAPES and not SHAPES[tag](record):

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import math
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ogive.data.sources import Source
-from ogive.errors import OgiveError, OgiveWarning
+from ogive.data.grouping import Grouping
+from ogive.errors import OgiveError, gathered_warnings
 from ogive.formula.model_data import ModelData
 from ogive.formula.scope import Scope
 from ogive.models.call import Call
 from ogive.storage import records
 from ogive.storage.values import DTYPES, SCALARS, write_array
+
+# A glm's profile intervals take several fits a coefficient. Unless they have been asked for, they
+# are worked out only up to this sum of rows times squared coefficients.
+_PROFILE, _MOST_PROFILING = "_usual_profile", 10**7
 
 
 class Encoder:
@@ -25,15 +28,15 @@ class Encoder:
     def __init__(self) -> None:
         self.inputs: list[Path] = []  # the files behind the rows that were left out
         self._seen: dict[int, tuple[int, Any]] = {}  # holding an object keeps its id() unique
+        self._profiling = 0
 
     def encode(self, value: Any) -> Any:
         if value is None or isinstance(value, bool | int | str):
             return value
         if type(value) is float and math.isfinite(value):
             return value
-        if isinstance(value, ModelData | Source):
-            source = value.source if isinstance(value, ModelData) else value
-            self.inputs += source.paths
+        if isinstance(value, ModelData | Grouping):
+            self.inputs += value.source.paths
             return None
         if isinstance(value, list):
             return [self.encode(item) for item in value]
@@ -67,9 +70,24 @@ class Encoder:
         record = _without_env(record)
         names = records.field_types(type(record))
         content = {"fields": {name: self.encode(getattr(record, name)) for name in names}}
-        if results := _results(record):
+        if results := self._results(record):
             content["remembered"] = {name: self.encode(value) for name, value in results.items()}
         return content
+
+    def _results(self, record: Any) -> dict[str, Any]:
+        """What is worked out from the training rows on demand, which a loaded fit could not do."""
+        results = {}
+        for name in records.remembered_types(type(record)):
+            if name == _PROFILE and name not in vars(record):
+                self._profiling += max(record.nobs, 2000) * record.rank**2
+                if self._profiling > _MOST_PROFILING:
+                    continue
+            try:
+                with gathered_warnings():
+                    results[name] = getattr(record, name)
+            except OgiveError:
+                _check_rows_unchanged(record)
+        return results
 
 
 def _without_env(record: Any) -> Any:
@@ -81,20 +99,7 @@ def _without_env(record: Any) -> Any:
     return record
 
 
-def _results(record: Any) -> dict[str, Any]:
-    """What is worked out from the training rows on demand, which a loaded fit could not do."""
-    results = {}
-    for name in records.remembered_types(type(record)):
-        if name in vars(record) or not records.is_costly(record, name):
-            with warnings.catch_warnings(action="ignore", category=OgiveWarning):
-                try:
-                    results[name] = getattr(record, name)
-                except OgiveError:
-                    _check_rows_unchanged(record)
-    return results
-
-
 def _check_rows_unchanged(record: Any) -> None:
     """A result that the fit refuses to give is left out, unless only its file is to blame."""
     if (data := getattr(record, "data", None)) is not None:
-        getattr(data, "source", data).check_unchanged()
+        data.source.check_unchanged()

@@ -1,6 +1,7 @@
 """The classes that a saved model may hold, under tags that outlast any renaming or moving.
 
-Changing the fields of one of them changes the format: see docs/saving.md.
+When a class moves or is renamed, change its home here and keep its tag. Changing its fields
+changes the format, and takes a migration: see docs/saving.md.
 """
 
 from __future__ import annotations
@@ -24,7 +25,9 @@ HOMES = {
     "robust": "inference.estimates.Robust",
     "grid": "report.summary.Grid",
     "lm": "models.lm.LinearModel",
-    "distreg": "models.distreg.DistributionalModel",
+    "glm": "models.glm_fit.GeneralizedLinearModel",
+    "separation": "solvers.scoring.separation.Separation",
+    "distreg": "models.distreg_fit.DistributionalModel",
     "rq": "models.rq.QuantileModel",
     "rq space": "solvers.quantile.problem.Space",
     "rq errors": "inference.quantile.Errors",
@@ -37,6 +40,13 @@ HOMES = {
     "direct surface": "solvers.local.surface.Direct",
     "traces": "solvers.local.statistics.Traces",
     "vertex covariance": "solvers.local.statistics.Covariance",
+    "local_quantile": "models.local_quantile.LocalQuantileModel",
+    "moving window": "solvers.local.moving.MovingWindow",
+    "variance_model": "models.variance.VarianceModel",
+    "variance call": "models.variance_call.VarianceCall",
+    "conformalize": "validation.conformal.ConformalModel",
+    "groups": "models.groups.fit.GroupedFit",
+    "keys": "data.keys.Keys",
 }
 _TAGS = {f"ogive.{home}": tag for tag, home in HOMES.items()}
 
@@ -66,8 +76,3 @@ def remembered_types(kind: Any) -> dict[str, Any]:
     """The annotation of each result that a class works out from the training rows."""
     members = inspect.getmembers(kind, lambda member: isinstance(member, remembered))
     return {name: get_type_hints(member.func)["return"] for name, member in members}
-
-
-def is_costly(record: Any, name: str) -> bool:
-    """Whether a result takes so long that it is saved only if it has been asked for."""
-    return False

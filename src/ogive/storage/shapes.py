@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 MODELS = ("lm", "glm", "rq", "loess", "local_quantile", "variance_model", "distreg")
+_CALLS = (*MODELS, "conformalize")
 
 
 def _has_shape(array: Any, *shape: int) -> bool:
@@ -44,8 +45,17 @@ def _estimates(estimates: Any) -> bool:
     )
 
 
+def _has_quartiles(fit: Any, name: str) -> bool:
+    return _has_shape(vars(fit).get(name), 5)
+
+
 def _linear(fit: Any) -> bool:
-    return len(fit.design.names) == fit.estimates.basis.width
+    basis, aliases = fit.estimates.basis, vars(fit).get("_aliases")
+    return (
+        len(fit.design.names) == basis.width
+        and _has_quartiles(fit, "residual_quartiles")
+        and (aliases is None or not aliases.size or len(aliases) == basis.rank)
+    )
 
 
 def _distreg(fit: Any) -> bool:
@@ -66,6 +76,7 @@ def _rq(fit: Any) -> bool:
         and _has_shape(fit.working, count, rank)
         and _has_shape(fit.slacks, count)
         and _has_shape(fit.space.whitening, rank, rank)
+        and _has_shape(fit.space.sizes, rank)
     )
 
 
@@ -118,28 +129,66 @@ def _direct(surface: Any) -> bool:
     return len(surface.space.low) == dimensions and all(_has_shape(it, rows) for it in parts)
 
 
-def _spans(design: Any, space: Any) -> bool:
-    """Whether a space has an axis for each predictor of a design."""
+def _spans(design: Any, dimensions: int) -> bool:
+    """Whether a design has so many predictors."""
     columns = (design.codings[label].columns for label in design.terms.variables)
-    return sum(map(len, columns)) == len(space.low)
+    return sum(map(len, columns)) == dimensions
+
+
+def _moving_window(window: Any) -> bool:
+    _, rows = window.x.shape
+    return (
+        all(_has_shape(part, rows) for part in (window.w, window.ranks, window.sorted_y))
+        and np.array_equal(np.sort(window.ranks), np.arange(rows))
+        and bool(np.all((window.w > 0) & (window.w <= 1)))
+    )
+
+
+def _variance(fit: Any) -> bool:
+    space = getattr(fit.spread, "space", None)
+    is_spanned = space is None or _spans(fit.variance_design, len(space.low))
+    return is_spanned and _has_quartiles(fit, "_sd_quartiles")
+
+
+def _local_quantile(fit: Any) -> bool:
+    return _spans(fit.design, len(fit.window.x)) and _has_quartiles(fit, "_window_sizes")
+
+
+def _glm(fit: Any) -> bool:
+    apart, rank = fit.separation, fit.estimates.basis.rank
+    count = 0 if apart is None else len(apart.slacks)
+    arrays = () if apart is None else (apart.directions, apart.free)
+    return bool(fit.family) and _linear(fit) and all(_has_shape(it, count, rank) for it in arrays)
+
+
+def _groups(fit: Any) -> bool:
+    (count,) = {len(values) for values in fit.group_keys.columns.values()}
+    return bool(fit.fits) and all(0 <= it < count for it in (*fit.fits, *fit.reasons, *fit.cautions))
 
 
 SHAPES: dict[str, Callable[[Any], bool]] = {
-    "call": lambda call: call.model in MODELS,
+    "call": lambda call: call.model in _CALLS,
+    "variance call": lambda call: call.model == "variance_model",
     "design": _design,
     "basis": _basis,
     "estimates": _estimates,
     "grid": lambda grid: len(grid.header) == len(grid.columns),
     "lm": lambda fit: _linear(fit) and _has_shape(fit.effects, fit.rank),
+    "glm": _glm,
     "distreg": _distreg,
     "rq": _rq,
     "rq errors": _rq_errors,
     "rq tally": lambda tally: tally.losses.shape == tally.below.shape == tally.above.shape,
-    "loess": lambda fit: _spans(fit.design, fit.surface.space),
+    "loess": lambda fit: _spans(fit.design, len(fit.surface.space.low)),
     "local space": _local_space,
     "cells": _cells,
     "neighbourhoods": _neighbourhoods,
     "interpolated surface": _interpolated,
     "direct surface": _direct,
     "vertex covariance": lambda covariance: covariance.places.shape == covariance.values.shape,
+    "local_quantile": _local_quantile,
+    "moving window": _moving_window,
+    "variance_model": _variance,
+    "conformalize": lambda fit: bool(np.all(fit.scores[:-1] <= fit.scores[1:])),
+    "groups": _groups,
 }
