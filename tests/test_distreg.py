@@ -97,7 +97,7 @@ def test_order_blocks_and_threads_do_not_matter(family, monkeypatch):
 
     whole = fit(data)
     assert_allclose(fit(data.sort("g", "y")), whole, rtol=1e-6)
-    monkeypatch.setattr("ogive.data.sources.MOST_BLOCK_ROWS", 128)
+    monkeypatch.setattr("ogive.data.sources.base.MOST_BLOCK_ROWS", 128)
     pieces = fit(data.sort("g"))
     assert_allclose(pieces, whole, rtol=1e-6)
     monkeypatch.setenv("OGIVE_THREADS", "1")

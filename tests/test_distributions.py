@@ -4,6 +4,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import integrate, special
 from support import reference
 
 import ogive as og
@@ -169,7 +170,7 @@ def test_many_rows_give_what_each_gives_alone(name, monkeypatch):
     assert_allclose(d[rows].crps(y[rows]), scores[rows], rtol=1e-9)
 
 
-@pytest.mark.parametrize("name", ["Normal", "Gamma", "Beta", "LogNormal"])
+@pytest.mark.parametrize("name", ["Normal", "Gamma", "Beta", "LogNormal", "InverseGaussian"])
 def test_shared_quadrature_agrees_with_closed_forms(name):
     d = build(name)
     y = d.quantile([0.01, 0.5, 0.9]).T
@@ -273,3 +274,71 @@ def test_z_scores_of_counts_are_drawn_within_the_jump():
     d = dist.Poisson(np.full(4000, 0.5))
     z = d.z_score(d.sample(seed=1)[:, 0], seed=2)
     assert_allclose(np.quantile(z, [0.16, 0.5, 0.84]), [-1, 0, 1], atol=0.07)
+
+
+@pytest.mark.parametrize(
+    "nu", [99, 100, 400, 1e4, 1e9, np.inf, np.geomspace(1, 1e5, 241)], ids=np.ndim
+)
+def test_student_t_keeps_its_digits_on_many_degrees_of_freedom(nu):
+    t = np.linspace(-30, 6, 241)
+    assert_allclose(dist.StudentT(0, 1, nu).cdf(t), special.stdtr(nu, t), rtol=1e-12)
+
+
+@pytest.mark.parametrize("kind", [dist.InverseGaussian, dist.NegativeBinomial])
+@pytest.mark.parametrize("shape", [0.05, 3, 1e6])
+def test_crps_interpolated_over_many_rows_is_that_of_each(kind, shape):
+    mu = np.append(np.geomspace(1e-3, 1e5, 3000), [0, np.nan])
+    d, some = kind(mu, shape), slice(1, None, 20)
+    assert_allclose(d.crps(1.5 * mu)[some], d[some].crps(1.5 * mu[some]), rtol=1e-8)
+
+
+@pytest.mark.parametrize("size", [1, 2, 7, 200, 201])
+def test_binomial_crps_is_the_sum_over_counts(size):
+    d, k = dist.Binomial(size, 0.5), np.arange(size + 1)
+    assert d.crps(1)[0] == pytest.approx(((d.cdf(k) - (k >= 1)) ** 2).sum(), rel=1e-10)
+
+
+def test_draws_at_the_limits_of_the_parameters():
+    for d in (
+        dist.StudentT(1, 2, np.inf),
+        dist.NegativeBinomial(3, np.inf),
+        dist.BetaBinomial(9, 0.3, [0, 1], proportion=True),
+    ):
+        draws = d.sample(20_000, seed=1)
+        assert_allclose([draws.mean(axis=1), draws.var(axis=1)], [d.mean(), d.var()], rtol=0.05)
+
+
+TAUS = np.array([0.1, 0.25, 0.5, 0.9])
+
+
+def test_quantiles_of_a_normal_give_it_back_with_its_tails():
+    normal = dist.Normal([1, -4], [2, 0.5])
+    d, p = dist.Quantiles(TAUS, normal.quantile(TAUS)), [0, 1e-9, 0.3, 0.999, 1]
+    assert_allclose(d.quantile(p), normal.quantile(p))
+    assert_allclose([d.mean(), d.var()], [normal.mean(), normal.var()])
+    for name in ("cdf", "logpdf", "crps", "z_score"):
+        for y in (-9, 0.3, 90):
+            assert_allclose(getattr(d, name)(y), getattr(normal, name)(y))
+
+
+@pytest.mark.parametrize("values", [[0, 1, 1.5, 7], [2, 2, 3, 5], [0, 1, 1, 1], [4, 4, 4, 4]])
+def test_quantiles_moments_and_crps_are_their_integrals(values):
+    d = dist.Quantiles(TAUS, [values[::-1]])
+    assert_allclose(d.quantile(TAUS), [values], atol=1e-14)
+    p = special.ndtr(z := np.linspace(-8, 8, 200_001))
+    q = d.quantile(p)[0]
+
+    def mean_of(values):
+        return integrate.trapezoid(values * np.exp(-z * z / 2), z) / np.sqrt(2 * np.pi)
+
+    assert_allclose(
+        [d.mean(), d.var()], [[mean_of(q)], [mean_of((q - mean_of(q)) ** 2)]], 1e-7, 1e-12
+    )
+    for y in (-3, 1, 2.5, 20):
+        assert_allclose(d.crps(y), mean_of(2 * (y - q) * (p - (y < q))), 1e-7)
+
+
+def test_equal_quantiles_hold_their_probability_at_one_value():
+    d = dist.Quantiles(TAUS, [[0, 1, 1, 3], [1, 2, np.nan, 4]])
+    assert_allclose([d.cdf(1 - 1e-12), d.cdf(1)], [[0.25, np.nan], [0.5, np.nan]])
+    assert d.pdf(1)[0] == np.inf

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import fields, replace
+from dataclasses import fields
 from numbers import Integral
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 from scipy import special
 
@@ -16,7 +18,8 @@ from ogive.data.columns import Floats, Mask
 from ogive.data.threads import parallel_map
 from ogive.errors import OgiveError, check_level
 
-Seed = int | np.random.Generator | None
+Seed = int | Generator | None
+Shape = tuple[int, int]
 # Given as a number or a list; held as a read-only array with one value a row.
 Parameter: TypeAlias = Any
 
@@ -52,7 +55,7 @@ class Distribution(ABC):
 
     discrete: ClassVar[bool] = False
     # How many values `_crps` works on for each row.
-    _crps_cost: ClassVar[int] = len(NODES)
+    _crps_cost: ClassVar[int] = 1
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -137,6 +140,8 @@ class Distribution(ABC):
         """The distributions of some rows: a position, a slice, positions or a mask."""
         if isinstance(rows, slice):
             return self._take(rows)
+        if np.ndim(rows) > 1:
+            raise OgiveError(f"The rows have shape {np.shape(rows)}. Give a flat list or a mask.")
         return self._take(np.atleast_1d(rows) if np.size(rows) else slice(0))
 
     def __repr__(self) -> str:
@@ -184,7 +189,15 @@ class Distribution(ABC):
         """Independent draws, as rows x size."""
         if not isinstance(size, Integral) or size < 0:
             raise OgiveError(f"size={size!r} must be a whole number: the draws for each row.")
-        return self._evaluate("quantile", _uniforms((int(size), len(self)), seed)).T
+        with np.errstate(all="ignore"):
+            return self._sample(_generator(seed), (int(size), len(self))).T
+
+    def _sample(self, rng: Generator, shape: Shape) -> Floats:
+        return self._draw(rng, shape)
+
+    def _draw(self, rng: Generator, shape: Shape) -> Floats:
+        """Draws x rows, by inversion. Where quantiles are costly, a subclass draws directly."""
+        return self._evaluate("quantile", rng.random(shape))
 
     def z_score(self, y: ArrayLike, seed: Seed = 0) -> Floats:
         """The standard normal value with the same cdf as `y`: its quantile residual.
@@ -194,7 +207,7 @@ class Distribution(ABC):
         if not self.discrete:
             return self._evaluate_rows("z_score", as_floats(y, "y"), "y")
         top, jump = self.cdf(y), self.pdf(y)
-        drop = jump * _uniforms(jump.shape, seed)
+        drop = jump * _generator(seed).random(jump.shape)
         below, above = np.maximum(top - drop, 0), 1 - top + drop
         return np.where(below < above, special.ndtri(below), -special.ndtri(above))
 
@@ -241,7 +254,11 @@ class Parametric(Distribution):
         return len(getattr(self, fields(self)[0].name))
 
     def _take(self, rows: Any) -> Self:
-        return replace(self, **{name: value[rows] for name, value in self._parameters().items()})
+        part = copy.copy(self)  # the parameters need no second check
+        for name, values in self._parameters().items():
+            part.__dict__[name] = taken = values[rows]
+            taken.flags.writeable = False
+        return part
 
     def __repr__(self) -> str:
         shown = (f"{name}={_abridged(values)}" for name, values in self._parameters().items())
@@ -255,6 +272,16 @@ class Parametric(Distribution):
         with np.errstate(all="ignore"):
             return np.array(self._blank_missing(self._var()))
 
+    def _sample(self, rng: Generator, shape: Shape) -> Floats:
+        is_point, point = self._point_masses()
+        fixed = self._blank_missing(np.where(is_point, point, 0.0))
+        varies = ~(is_point | np.isnan(fixed))
+        if varies.all():
+            return self._draw(rng, shape)
+        draws, rest = np.tile(fixed, (shape[0], 1)), self._take(varies)
+        draws[:, varies] = rest._draw(rng, (shape[0], len(rest)))
+        return draws
+
     def _evaluate_piece(self, function: str, at: Floats) -> Floats:
         is_point, point = self._point_masses()
         of_point_mass: dict[str, Callable[[], ArrayLike]] = {
@@ -266,10 +293,8 @@ class Parametric(Distribution):
         }
         result = super()._evaluate_piece(function, at)
         if function != "quantile":
-            at_infinity = {"cdf": at > 0, "logpdf": -np.inf, "crps": np.inf, "z_score": at}[
-                function
-            ]
-            result = overwrite(result, np.isinf(at), lambda: at_infinity)
+            at_infinity = {"cdf": at > 0, "logpdf": -np.inf, "crps": np.inf, "z_score": at}
+            result = overwrite(result, np.isinf(at), lambda: at_infinity[function])
         return self._blank_missing(overwrite(result, is_point, of_point_mass[function]))
 
 
@@ -280,6 +305,8 @@ def overwrite(values: Floats, where: Mask, replacement: Callable[[], Any]) -> Fl
 
 def shared(parameter: Floats) -> Floats:
     """A single value if all rows that have one agree, so that a costly function runs once."""
+    if parameter.strides == (0,):
+        return parameter[:1]
     least = np.fmin.reduce(parameter, initial=np.inf, keepdims=True)
     return least if least == np.fmax.reduce(parameter, initial=-np.inf) else parameter
 
@@ -319,12 +346,11 @@ def given_moments(mean: ArrayLike, var: ArrayLike) -> list[Floats]:
     return [means, variances]
 
 
-def _uniforms(shape: tuple[int, ...], seed: Seed) -> Floats:
+def _generator(seed: Seed) -> Generator:
     try:
-        generator = np.random.default_rng(seed)
+        return np.random.default_rng(seed)
     except (TypeError, ValueError):
         raise OgiveError(f"seed={seed!r} must be a whole number from 0, or None.") from None
-    return generator.random(shape)
 
 
 def _probabilities(p: ArrayLike) -> Floats:

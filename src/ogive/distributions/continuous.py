@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 from scipy import special
 
@@ -13,12 +14,18 @@ from ogive.data.columns import Floats, Mask
 from ogive.distributions.base import (
     Parameter,
     Parametric,
+    Shape,
     given_moments,
     overwrite,
     refuse,
     shared,
 )
-from ogive.distributions.special import LOG_ROOT_TWO_PI, half_gamma_ratio, log_rising_excess
+from ogive.distributions.special import (
+    LOG_ROOT_TWO_PI,
+    half_gamma_ratio,
+    log_rising_excess,
+    student_cdf,
+)
 
 # A gamma or beta with a shape this large is narrower than the gap between two doubles. It stands
 # for a variance of 0, which an infinite shape could only express by losing the mean.
@@ -35,7 +42,6 @@ class Normal(Parametric):
 
     mu: Parameter
     sigma: Parameter
-    _crps_cost = 1
 
     @classmethod
     def from_moments(cls, mean: ArrayLike, var: ArrayLike) -> Self:
@@ -86,7 +92,6 @@ class StudentT(Parametric):
     mu: Parameter
     sigma: Parameter
     nu: Parameter
-    _crps_cost = 1
 
     def _check(self) -> None:
         refuse(self.sigma < 0, "A scale cannot be negative", sigma=self.sigma)
@@ -109,10 +114,13 @@ class StudentT(Parametric):
         return self.mu + self.sigma * t
 
     def _cdf(self, y: Floats) -> Floats:
-        return special.stdtr(self.nu, (y - self.mu) / self.sigma)
+        return student_cdf((y - self.mu) / self.sigma, shared(self.nu))
 
     def _survival(self, y: Floats) -> Floats:
-        return special.stdtr(self.nu, (self.mu - y) / self.sigma)
+        return student_cdf((self.mu - y) / self.sigma, shared(self.nu))
+
+    def _draw(self, rng: Generator, shape: Shape) -> Floats:
+        return self.mu + self.sigma * rng.standard_t(np.minimum(self.nu, POINT_SHAPE), shape)
 
     def _logpdf(self, y: Floats) -> Floats:
         nu, square = shared(self.nu), ((y - self.mu) / self.sigma) ** 2
@@ -140,7 +148,6 @@ class Beta(Parametric):
 
     shape1: Parameter
     shape2: Parameter
-    _crps_cost = 1
 
     @classmethod
     def from_moments(cls, mean: ArrayLike, var: ArrayLike) -> Self:
@@ -181,6 +188,9 @@ class Beta(Parametric):
 
     def _quantile(self, p: Floats) -> Floats:
         return special.betaincinv(*self._spread_shapes(), p)
+
+    def _draw(self, rng: Generator, shape: Shape) -> Floats:
+        return rng.beta(self.shape1, self.shape2, shape)
 
     def _cdf(self, y: Floats) -> Floats:
         return special.betainc(*self._spread_shapes(), np.clip(y, 0, 1))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 from scipy import special
 
@@ -15,131 +15,41 @@ from ogive.data.columns import Floats, Integers
 from ogive.distributions.base import (
     PIECE,
     Parameter,
-    Parametric,
+    Shape,
     given_moments,
     overwrite,
     refuse,
     shared,
 )
-from ogive.distributions.special import log_gamma_kernel, log_rising_excess, stirling_error
-
-# A cdf that falls short of p by rounding alone has reached it.
-_REACHED = 1 - 16 * np.finfo(float).eps
-
-# A trapezoid rule over (0, inf), for integrands that change around 1 and then fall as 1 / u^2.
-_STEPS = np.arange(-10.6, 10.7, 0.2)[:, None]
-_RAY_NODES = np.exp(4 * np.sinh(_STEPS / 4))
-_RAY_WEIGHTS = 0.2 * np.cosh(_STEPS / 4) * _RAY_NODES
-
-
-def _snap(values: Floats) -> Floats:
-    """Round values that are whole but for rounding, such as 0.29 * 100."""
-    whole = np.rint(values)
-    return np.where(np.abs(values - whole) <= 1e-7 + 1e-15 * np.abs(whole), whole, values)
+from ogive.distributions.counts import Counts, Katz, half_difference, snap
+from ogive.distributions.special import (
+    LOG_ROOT_TWO_PI,
+    in_pieces,
+    interpolated,
+    log_rising_excess,
+    stirling_error,
+)
 
 
-class _Counts(Parametric):
-    """A distribution on the whole numbers from 0, reported as they are or over a divisor."""
-
-    discrete = True
-    _crps_cost = len(_RAY_NODES)
-
-    @abstractmethod
-    def _count_moments(self) -> tuple[Floats, Floats]: ...
-
-    @abstractmethod
-    def _count_cdf(self, k: Floats) -> Floats: ...
-
-    @abstractmethod
-    def _count_logpdf(self, k: Floats) -> Floats: ...
-
-    @abstractmethod
-    def _count_quantile(self, p: Floats) -> Floats: ...
-
-    @abstractmethod
-    def _count_crps(self, y: Floats) -> Floats: ...
-
-    def _largest(self) -> Floats | float:
-        return np.inf
-
-    def _divisor(self) -> Floats | float:
-        return 1.0
-
-    def _mean(self) -> Floats:
-        return self._count_moments()[0] / self._divisor()
-
-    def _var(self) -> Floats:
-        return self._count_moments()[1] / self._divisor() ** 2
-
-    def _quantile(self, p: Floats) -> Floats:
-        counts = overwrite(self._count_quantile(p * _REACHED), p == 1, self._largest)
-        return overwrite(counts, p == 0, lambda: 0) / self._divisor()
-
-    def _cdf_anywhere(self, k: Floats) -> Floats:
-        inside = self._count_cdf(np.clip(k, 0, self._largest()))
-        return np.where(k < 0, 0, np.where(k >= self._largest(), 1, inside))
-
-    def _logpdf_anywhere(self, k: Floats) -> Floats:
-        possible = (k >= 0) & (k <= self._largest()) & (k == np.floor(k))
-        return np.where(possible, self._count_logpdf(np.where(possible, k, 0)), -np.inf)
-
-    def _cdf(self, y: Floats) -> Floats:
-        return self._cdf_anywhere(np.floor(_snap(y * self._divisor())))
-
-    def _logpdf(self, y: Floats) -> Floats:
-        return self._logpdf_anywhere(_snap(y * self._divisor()))
-
-    def _crps(self, y: Floats) -> Floats:
-        return self._count_crps(y * self._divisor()) / self._divisor()
+def _peak(k: Floats) -> Floats:
+    """The log probability of k under the Poisson with mean k."""
+    return np.where(k == 0, 0, -0.5 * np.log(k) - LOG_ROOT_TWO_PI - stirling_error(k))
 
 
-class _Katz(_Counts):
-    """The binomial, Poisson and negative binomial, whose variance is mean * (1 + excess).
-
-    The excess is negative, 0 and positive in turn, and formulas in it serve all three (Katz, 1965).
-    """
-
-    @abstractmethod
-    def _excess(self) -> Floats: ...
-
-    def _count_quantile(self, p: Floats) -> Floats:
-        mean, var = self._count_moments()
-        z = special.ndtri(p)
-        guess = mean + np.sqrt(var) * z + (1 + 2 * self._excess()) * (z * z - 1) / 6
-        guess = np.clip(np.rint(np.where(var > 0, guess, np.nan)), 0, self._largest())
-        rows = np.broadcast_to(np.arange(len(self)), guess.shape).ravel()
-        targets = np.broadcast_to(p, guess.shape).ravel()
-        return self._search(guess.ravel(), rows, targets).reshape(guess.shape)
-
-    def _search(self, guess: Floats, rows: Integers, p: Floats) -> Floats:
-        """The least count whose cdf reaches p: doubling strides from a guess, then bisection."""
-        short, enough = np.full(len(p), -1.0), np.full(len(p), np.inf)
-        todo = np.flatnonzero(np.isfinite(guess))
-        trial, stride = guess[todo], 1.0
-        while todo.size:
-            reached = ~(self._take(rows[todo])._cdf_anywhere(trial) < p[todo])
-            low = short[todo] = np.where(reached, short[todo], trial)
-            high = enough[todo] = np.where(reached, trial, enough[todo])
-            middle = np.floor((low + high) / 2)
-            up, down = np.minimum(low + stride, middle), np.maximum(high - stride, middle)
-            unsettled = (middle > low) & ((middle < high) | np.isinf(high)) & np.isfinite(up)
-            todo, trial = todo[unsettled], np.where(reached, down, up)[unsettled]
-            stride *= 2
-        return np.abs(enough)  # a guess can have been rounded to -0
-
-    def _count_crps(self, y: Floats) -> Floats:
-        """E|X - y| - E|X - X'| / 2, the second as an integral of the characteristic function."""
-        (mean, var), excess, k = self._count_moments(), self._excess(), np.floor(y)
-        shortfall = (mean + excess * k) * np.exp(self._logpdf_anywhere(k))
-        distance = (y - mean) * (2 * self._cdf_anywhere(k) - 1) + 2 * shortfall
-        scale = np.sqrt(1 + 4 * var + 4 * excess**2)
-        sines = 4 * (1 + excess) / (1 + (scale * _RAY_NODES) ** 2)
-        decay = overwrite(np.log1p(excess * sines) / excess, excess == 0, lambda: sines)
-        return distance + scale * (_RAY_WEIGHTS * np.expm1(-mean * decay)).sum(axis=0) / (2 * np.pi)
+with np.errstate(all="ignore"):
+    _PEAKS = _peak(np.arange(1024.0))
 
 
 def _poisson_logpdf(k: Floats, mu: Floats) -> Floats:
-    return np.where(k == 0, -mu, log_gamma_kernel(k, mu / k) - np.log(k))
+    """For whole numbers from 0."""
+    peak = _PEAKS[k.astype(np.intp)] if k.max(initial=0) < len(_PEAKS) else _peak(k)
+    ratio = mu / k
+    return np.where(k == 0, -mu, peak + k * (np.log(ratio) - (ratio - 1)))
+
+
+def _poisson_draws(rng: Generator, mu: Floats, shape: Shape) -> Floats:
+    """Past the range of whole numbers, a draw is its mean to nine digits."""
+    return np.where(mu < 1e18, rng.poisson(np.fmin(mu, 1e18), shape), mu)
 
 
 def negative_binomial_logpdf(k: Floats, mu: Floats, theta: Floats) -> Floats:
@@ -150,7 +60,7 @@ def negative_binomial_logpdf(k: Floats, mu: Floats, theta: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Poisson(_Katz):
+class Poisson(Katz):
     """The Poisson distribution with mean `mu`.
 
     >>> Poisson([1, 10]).quantile(0.75)
@@ -174,9 +84,15 @@ class Poisson(_Katz):
     def _count_logpdf(self, k: Floats) -> Floats:
         return _poisson_logpdf(k, self.mu)
 
+    def _half_difference(self) -> Floats:
+        return self.mu * (special.i0e(2 * self.mu) + special.i1e(2 * self.mu))
+
+    def _draw(self, rng: Generator, shape: Shape) -> Floats:
+        return _poisson_draws(rng, self.mu, shape)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NegativeBinomial(_Katz):
+class NegativeBinomial(Katz):
     """Counts with mean `mu` and variance `mu + mu**2 / theta`: R's `dnbinom(mu=, size=theta)`.
 
     An infinite `theta` gives the Poisson.
@@ -232,8 +148,18 @@ class NegativeBinomial(_Katz):
         logpdf = negative_binomial_logpdf(k, self.mu, theta)
         return overwrite(logpdf, np.isinf(theta), lambda: _poisson_logpdf(k, self.mu))
 
+    def _half_difference(self) -> Floats:
+        theta = shared(self.theta)
+        if len(theta) > 1:
+            return in_pieces(half_difference, self.mu, self._excess())
+        return interpolated(lambda mu: half_difference(mu, mu / theta), self.mu)
 
-class _Trials(_Counts):
+    def _draw(self, rng: Generator, shape: Shape) -> Floats:
+        theta = np.minimum(self.theta, 1e40)
+        return _poisson_draws(rng, self.mu * (rng.standard_gamma(theta, shape) / theta), shape)
+
+
+class _Trials(Counts):
     """Successes in `size` trials, as a count or as a proportion."""
 
     size: Parameter
@@ -241,7 +167,7 @@ class _Trials(_Counts):
     proportion: bool
 
     def _check(self) -> None:
-        size = _snap(self.size)
+        size = snap(self.size)
         wrong = (size < 0) | (size > np.floor(size)) | np.isinf(size)
         refuse(wrong, "The number of trials must be a whole number from 0", size=size)
         wrong = (self.prob < 0) | (self.prob > 1)
@@ -260,13 +186,18 @@ class _Trials(_Counts):
         return self.size if self.proportion else 1.0
 
     def _binomial_logpdf(self, k: Floats) -> Floats:
-        n = self.size
+        n = shared(self.size)
+        if (n == 1).all():
+            return np.where(k == 1, np.log(self.prob), np.log1p(-self.prob))
         both = _poisson_logpdf(k, n * self.prob) + _poisson_logpdf(n - k, n * (1 - self.prob))
         return both - _poisson_logpdf(n, n)
 
+    def _draw_trials(self, rng: Generator, prob: Floats, shape: Shape) -> Floats:
+        return rng.binomial(self.size.astype(np.int64), prob, shape) / self._divisor()
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Binomial(_Trials, _Katz):
+class Binomial(_Trials, Katz):
     """Successes in `size` trials, as R's `dbinom`; with `proportion=True`, their share of them.
 
     >>> Binomial(20, 0.3).quantile(0.9), Binomial(20, 0.3, proportion=True).quantile(0.9)
@@ -293,6 +224,18 @@ class Binomial(_Trials, _Katz):
     def _count_logpdf(self, k: Floats) -> Floats:
         return self._binomial_logpdf(k)
 
+    def _half_difference(self) -> Floats:
+        most = np.fmax.reduce(self.size, initial=1)
+        if most > 200:
+            return in_pieces(half_difference, self.size * self.prob, self._excess())
+        # The integrand is then a short sum of cosines, for which the midpoint rule is exact.
+        count, spread = int(most + 1) // 2, self.prob * (1 - self.prob)
+        sines = 4 * np.sin((np.arange(count) + 0.5) * np.pi / (2 * count)) ** 2
+        return -sum(np.expm1(self.size * np.log1p(-s * spread)) / s for s in sines) / count
+
+    def _draw(self, rng: Generator, shape: Shape) -> Floats:
+        return self._draw_trials(rng, self.prob, shape)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BetaBinomial(_Trials):
@@ -308,7 +251,6 @@ class BetaBinomial(_Trials):
     prob: Parameter
     rho: Parameter
     proportion: bool = field(default=False, kw_only=True)
-    _crps_cost = 1
 
     def _check(self) -> None:
         super()._check()
@@ -329,6 +271,11 @@ class BetaBinomial(_Trials):
         return overwrite(
             logpdf, total == 0, lambda: np.log((k == n) * prob + (k == 0) * (1 - prob))
         )
+
+    def _draw(self, rng: Generator, shape: Shape) -> Floats:
+        total = np.clip(1 / self.rho - 1, 1e-40, 1e40)
+        prob = rng.beta(self.prob * total, (1 - self.prob) * total, shape)
+        return self._draw_trials(rng, prob, shape)
 
     def _walk(self, width: int) -> Iterator[tuple[Integers, Floats, Floats]]:
         """Slabs of the cdf, which has no closed form, below the largest count.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 from scipy import special
 
@@ -16,13 +17,19 @@ from ogive.distributions.base import (
     WEIGHTS,
     Parameter,
     Parametric,
+    Shape,
     given_moments,
     overwrite,
     refuse,
     shared,
 )
 from ogive.distributions.continuous import POINT_SHAPE
-from ogive.distributions.special import LOG_ROOT_TWO_PI, half_gamma_ratio, log_gamma_kernel
+from ogive.distributions.special import (
+    LOG_ROOT_TWO_PI,
+    half_gamma_ratio,
+    interpolated,
+    log_gamma_kernel,
+)
 
 
 def _mean_and_relative_var(mean: ArrayLike, var: ArrayLike, kind: str) -> tuple[Floats, Floats]:
@@ -48,7 +55,6 @@ class LogNormal(Parametric):
 
     meanlog: Parameter
     sdlog: Parameter
-    _crps_cost = 1
 
     @classmethod
     def from_moments(cls, mean: ArrayLike, var: ArrayLike) -> Self:
@@ -99,7 +105,6 @@ class Gamma(Parametric):
 
     shape: Parameter
     rate: Parameter
-    _crps_cost = 1
 
     @classmethod
     def from_moments(cls, mean: ArrayLike, var: ArrayLike) -> Self:
@@ -122,6 +127,9 @@ class Gamma(Parametric):
 
     def _quantile(self, p: Floats) -> Floats:
         return special.gammaincinv(shared(self.shape), p) / self.rate
+
+    def _draw(self, rng: Generator, shape: Shape) -> Floats:
+        return rng.standard_gamma(self.shape, shape) / self.rate
 
     def _cdf(self, y: Floats) -> Floats:
         return special.gammainc(self.shape, np.maximum(y, 0) * self.rate)
@@ -174,6 +182,12 @@ class InverseGaussian(Parametric):
         log_ratio = _inverse_gaussian_log_quantile(p.ravel(), precision.ravel())
         return self.mu * np.exp(log_ratio.reshape(p.shape))
 
+    def _draw(self, rng: Generator, shape: Shape) -> Floats:
+        """One of the two values that give a drawn chi-square (Michael, Schucany and Haas, 1976)."""
+        half = rng.standard_normal(shape) ** 2 * self.mu / (2 * self.shape)
+        larger = 1 + half + np.sqrt(half * (half + 2))
+        return self.mu * np.where(rng.random(shape) * (1 + larger) < 1, larger, 1 / larger)
+
     def _terms(self, y: Floats) -> tuple[Floats, Floats]:
         """z and m, where the cdf is Phi(z) + m."""
         root, ratio = np.sqrt(self.shape / np.maximum(y, 0)), y / self.mu
@@ -192,6 +206,20 @@ class InverseGaussian(Parametric):
         square = self.shape / y * (y / self.mu - 1) ** 2
         inside = 0.5 * (np.log(self.shape) - 3 * np.log(y) - square) - LOG_ROOT_TWO_PI
         return np.where(y > 0, inside, -np.inf)
+
+    def _crps(self, y: Floats) -> Floats:
+        z, mirrored = (
+            np.where(y > 0, t, end) for t, end in zip(self._terms(y), (-np.inf, 0), strict=True)
+        )
+        distance = (y - self.mu) * special.erf(z / np.sqrt(2)) + 2 * (y + self.mu) * mirrored
+        return distance - self.mu * interpolated(_inverse_gaussian_gini, self.shape / self.mu)
+
+
+def _inverse_gaussian_gini(precision: Floats) -> Floats:
+    """E|X - X'| / (2 mu), by the trapezoid rule on an integral of the characteristic function."""
+    step = np.minimum(2 * np.arcsinh(3 / np.sqrt(precision)), 36) / 128
+    squares = np.sinh((np.arange(128)[:, None] + 0.5) * step / 2) ** 2
+    return 2 / np.pi * step * (np.exp(-4 * precision * squares) / (1 + 2 * squares)).sum(axis=0)
 
 
 def _inverse_gaussian_log_quantile(p: Floats, precision: Floats) -> Floats:
@@ -232,6 +260,7 @@ class BoxCoxNormal(Parametric):
     mu: Parameter
     sigma: Parameter
     nu: Parameter
+    _crps_cost = len(NODES)
 
     def _check(self) -> None:
         refuse(self.mu <= 0, "The median must be positive", mu=self.mu)

@@ -9,7 +9,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
-from ogive.distributions.base import Distribution, Floats, as_floats
+from ogive.data.columns import Floats
+from ogive.distributions.base import Distribution, as_floats
 from ogive.distributions.special import LOG_ROOT_TWO_PI
 from ogive.errors import OgiveError
 
@@ -108,6 +109,9 @@ class Quantiles(Distribution):
 
     def _cdf(self, y: Floats) -> Floats:
         return special.ndtr(self._score_and_slope(y)[0])
+
+    def _z_score(self, y: Floats) -> Floats:
+        return self._score_and_slope(y)[0]
 
     def _logpdf(self, y: Floats) -> Floats:
         score, slope = self._score_and_slope(y)

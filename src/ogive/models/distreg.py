@@ -11,10 +11,7 @@ from ogive.errors import OgiveError, warn
 from ogive.formula.design import Design
 from ogive.formula.model_data import ModelData
 from ogive.inference.estimates import Estimates
-from ogive.models.base import (
-    common_fields,
-    require_numeric_response,
-)
+from ogive.models.base import common_fields, require_numeric_response
 from ogive.models.call import Call
 from ogive.models.distreg_fit import DistributionalModel, one_sided
 from ogive.models.groups import by_group

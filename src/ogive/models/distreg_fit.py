@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from operator import itemgetter
 from typing import Any
 
@@ -14,22 +14,19 @@ from scipy.linalg import block_diag
 from ogive.data.columns import Floats
 from ogive.data.tables import Table, make_table
 from ogive.distributions.base import Distribution, Seed
-from ogive.errors import OgiveError, check_choice, listing, warn
+from ogive.distributions.lazy import distribution_of
+from ogive.errors import OgiveError, check_choice, listing
 from ogive.formula.design import Design
 from ogive.formula.model_data import ModelData
 from ogive.formula.terms import update_formula
 from ogive.inference import wald
 from ogive.inference.aliasing import aliases, check_estimable
 from ogive.inference.estimates import Estimates
-from ogive.models.base import (
-    Fit,
-    check_prediction,
-    remembered,
-)
+from ogive.models.base import Fit, check_prediction, remembered
 from ogive.models.coefficients import Coefficients
-from ogive.models.distreg_predictions import Predictor, inverse_link, link_slope
+from ogive.models.distreg_predictions import Predictor, distribution_at, inverse_link, link_slope
 from ogive.report import summary as layout
-from ogive.report.numbers import LEGEND, counted, format_number
+from ogive.report.numbers import LEGEND, format_number
 from ogive.solvers.distreg.families import FAMILIES, PARAMETERS
 
 
@@ -165,14 +162,9 @@ class DistributionalModel(Fit):
         """The family's distribution for each row, at the estimated parameters."""
         return self._distribution(self._rows_to_predict(new))
 
-    @np.errstate(divide="ignore", over="ignore")
     def _distribution(self, data: ModelData) -> Distribution:
-        values = np.asarray(data.per_row_of_all(self._predictor.parameters))
-        if self.family == "box_cox_normal" and (impossible := values[:, 0] <= 0).any():
-            values[impossible] = np.nan
-            rows = counted(int(impossible.sum()), "row")
-            warn(f"mu is not positive in {rows}, far from the data fitted, so the result is NaN.")
-        return FAMILIES[self.family].distribution(*values.T)
+        values = data.per_row_of_all(self._predictor.parameters)
+        return distribution_of(partial(distribution_at, self.family), values)
 
     def predict(
         self,
@@ -209,7 +201,7 @@ class DistributionalModel(Fit):
             linear = self._linear(data, j, interval is not None)
         if interval is None:
             return inverse_link(link, linear)
-        centre, error = np.asarray(linear).T
+        centre, error = linear.T
         if interval == "prediction":
             lower, upper = self._distribution(data).interval(level)
         else:

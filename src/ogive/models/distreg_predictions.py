@@ -7,9 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ogive.data.columns import Floats
+from ogive.distributions.base import Distribution
+from ogive.errors import warn
 from ogive.inference.estimates import Estimates
 from ogive.numerics.matrix import Matrix, QuadraticForm
-from ogive.solvers.distreg.families import INVERSE_LINKS, Family
+from ogive.report.numbers import counted
+from ogive.solvers.distreg.families import FAMILIES, INVERSE_LINKS, Family
 from ogive.solvers.distreg.problem import Parts
 
 
@@ -65,6 +68,16 @@ class Predictor(NamedTuple):
         slope = inverse_link("log", 2 * self.linear(parts, 1))
         variances = forms[0](mu) + slope * (2 * together + slope * forms[1](sigma))
         return np.column_stack([self.log_mean(parts), np.sqrt(variances)])
+
+
+@np.errstate(divide="ignore", over="ignore")
+def distribution_at(family: str, values: Floats) -> Distribution:
+    """The family's distributions, for rows x parameters."""
+    if family == "box_cox_normal" and (impossible := values[:, 0] <= 0).any():
+        values = np.where(impossible[:, None], np.nan, values)
+        rows = counted(int(impossible.sum()), "row")
+        warn(f"mu is not positive in {rows}, far from the data fitted, so the result is NaN.")
+    return FAMILIES[family].distribution(*values.T)
 
 
 @np.errstate(over="ignore")

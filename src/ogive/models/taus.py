@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -80,7 +81,7 @@ class QuantileFit(Fit):
         if interval == "prediction":
             shares = [0.5, (1 - level) / 2, (1 + level) / 2]
             fit, lower, upper = self._distribution(data).quantile(shares).T
-            error = np.full(len(fit), np.nan)
+            error = fit * np.nan
         else:
             fit, error, lower, upper = (part.T.ravel() for part in self._confidence(data, level))
         columns = {"fit": fit, "se_fit": error, "lower": lower, "upper": upper}
@@ -99,9 +100,10 @@ class QuantileFit(Fit):
         return self._distribution(self.rows_of(new))
 
     def _distribution(self, data: ModelData) -> Distribution:
+        from ogive.distributions.lazy import distribution_of
         from ogive.distributions.quantiles import Quantiles
 
-        return Quantiles(np.array(self.taus), self._quantiles(data))
+        return distribution_of(partial(Quantiles, np.array(self.taus)), self._quantiles(data))
 
     def residuals(self, type: str = "response") -> Floats:
         """Observed less fitted, with one column for each of a list of taus."""
