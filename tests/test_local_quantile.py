@@ -67,7 +67,7 @@ def test_confidence_intervals_cover_the_true_quantile():
     data = {"x": np.arange(100_000) // 100, "y": rng.exponential(size=100_000)}
     fit = og.local_quantile("y ~ x", data, 0.75, radius=1)
     table = fit.predict({"x": np.arange(1000)}, interval="confidence", level=0.9)
-    assert 0.87 < ((table["lower"] < np.log(4)) & (np.log(4) < table["upper"])).mean() < 0.93
+    assert 0.87 < ((table["lower"] < np.log(4)) & (table["upper"] > np.log(4))).mean() < 0.93
 
 
 def test_a_tau_beyond_what_the_windows_show():

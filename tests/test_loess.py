@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import r_data, reference
 
 import ogive as og
-from ogive.solvers.local import cells, neighbourhoods, statistics
+from ogive.solvers.local import neighbourhoods, ordering, statistics
 
 R = reference("loess")
 CARS = r_data("cars")
@@ -16,6 +16,11 @@ CARS = r_data("cars")
 
 def close(ours, theirs, tolerance=1e-7):
     assert_allclose(ours, theirs, rtol=0, atol=tolerance * np.abs(theirs).max())
+
+
+def four_traces(fit):
+    """R's trace.hat, enp, one.delta and two.delta."""
+    return [*fit.traces, fit.traces.delta1**2 / fit.df_residual]
 
 
 def wavy(rows, predictors=1, seed=0):
@@ -34,7 +39,7 @@ def test_equals_r(case):
     close(fit.traces.trace, case["traces"][0])
     close(np.nansum(fit.augment()[".hat"].to_numpy()), case["traces"][0])
     if case["options"].get("weights") != "w0":  # R counts rows of no weight, and its errors are NaN
-        assert_allclose(fit.traces, case["traces"], rtol=1e-7)
+        assert_allclose(four_traces(fit), case["traces"], rtol=1e-7)
         assert_allclose([fit.sigma, fit.df_residual], [case["sigma"], case["df"]], rtol=1e-7)
         close(fit.predict(case["new"], interval="confidence")["se_fit"], case["se"])
 
@@ -59,7 +64,8 @@ def test_statistics_are_those_of_the_smoother_among_rows_with_weight(formula, su
     used = smoother[w > 0][:, w > 0]
     square = (np.eye(60) - used) @ (np.eye(60) - used).T
     assert fit.nobs == 60
-    assert_allclose(fit.traces, [used.trace(), (used**2).sum(), square.trace(), (square**2).sum()])
+    expected = [used.trace(), (used**2).sum(), square.trace(), (square**2).sum()]
+    assert_allclose(four_traces(fit), expected)
     errors = fit.sigma * np.sqrt(smoother[:, w > 0] ** 2 @ (1 / w[w > 0]))
     assert_allclose(fit.predict(interval="confidence")["se_fit"], errors)
 
@@ -75,7 +81,7 @@ def test_statistics_are_those_of_the_smoother_among_rows_with_weight(formula, su
 def test_sparse_sums_equal_dense_ones(formula, options, monkeypatch):
     def results():
         fit = og.loess(formula, wavy(3500, 2), weights="1 + b", **options)
-        return np.append(fit.traces, fit.predict(interval="confidence")["se_fit"])
+        return np.append(four_traces(fit), fit.predict(interval="confidence")["se_fit"])
 
     monkeypatch.setattr(statistics, "_DENSE_COLUMNS", 10**6)
     dense = results()
@@ -84,11 +90,11 @@ def test_sparse_sums_equal_dense_ones(formula, options, monkeypatch):
 
 
 def test_direct_surface_of_many_rows_borrows_only_the_gap_between_the_deltas(monkeypatch):
-    exact = og.loess("y ~ a", wavy(600), surface="direct", span=0.3).traces
+    exact = four_traces(og.loess("y ~ a", wavy(600), surface="direct", span=0.3))
     monkeypatch.setattr(statistics, "WHOLE_SMOOTHER_ROWS", 100)
-    found = og.loess("y ~ a", wavy(600), surface="direct", span=0.3).traces
+    found = four_traces(og.loess("y ~ a", wavy(600), surface="direct", span=0.3))
     assert_allclose(found[:3], exact[:3], rtol=1e-10)
-    assert abs(found.delta2 - exact.delta2) < 0.5
+    assert abs(found[3] - exact[3]) < 0.5
 
 
 @pytest.mark.parametrize("formula", ["y ~ a", "y ~ a + b"])
@@ -100,7 +106,7 @@ def test_row_order_units_and_threads_do_not_matter(formula):
     moved = data.with_columns(a=1.7e9 + (1000 * pl.col("a")).round(), y=1e-9 * pl.col("y"))
     other = og.loess(formula, moved)
     close(other.fitted * 1e9, fit.fitted, 1e-8)
-    assert_allclose(other.traces, fit.traces, rtol=1e-7)
+    assert_allclose(four_traces(other), four_traces(fit), rtol=1e-7)
     og.set_threads(1)
     try:
         alone = og.loess(formula, data)
@@ -112,7 +118,7 @@ def test_row_order_units_and_threads_do_not_matter(formula):
 
 def test_values_closer_than_the_coarse_keys_are_sorted_too():
     values = np.append(np.random.default_rng(0).random(70_000), 1e18)
-    assert_array_equal(values[cells.sort_order(values)], np.sort(values))
+    assert_array_equal(values[ordering.sort_order(values)], np.sort(values))
 
 
 def test_a_cycle_is_the_data_repeated_on_both_sides():
@@ -219,10 +225,11 @@ def test_weights_scale_the_noise_of_new_rows():
 
 
 def test_a_stream_is_gathered_or_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("ogive.data.files.scans.SMALL_VALUES", 10)
     CARS.write_parquet(path := tmp_path / "cars.parquet")
     fit = og.loess("dist ~ speed", pl.scan_parquet(path), weights=np.arange(50) + 1)
     assert_array_equal(fit.fitted, og.loess("dist ~ speed", CARS, weights=range(1, 51)).fitted)
-    monkeypatch.setattr("ogive.data.streams.MOST_LOADED_VALUES", 20)
+    monkeypatch.setattr("ogive.data.sources.base.MOST_LOADED_VALUES", 20)
     with pytest.raises(og.OgiveError, match=r"loess\(\) cannot stream"):
         og.loess("dist ~ speed", pl.scan_parquet(path))
 

@@ -27,6 +27,14 @@ def test_the_simple_methods_equal_r():
     assert_allclose(linear.update(method="constant").variance(), LINE.deviance / 50)
 
 
+def gamma_optimum(w, x, y):
+    """A root finder alone stalls far from the optimum, so a descent leads it there."""
+    near = optimize.minimize(lambda b: w @ (x @ b + y * np.exp(-x @ b)), np.zeros(x.shape[1])).x
+    found = optimize.root(lambda b: (w * (y * np.exp(-x @ b) - 1)) @ x, near, tol=1e-12)
+    assert np.abs(found.fun).max() < 1e-9
+    return found.x
+
+
 @pytest.mark.parametrize("degree", [0, 1, 2])
 def test_local_maximises_the_local_likelihood(degree):
     data = r_data("mcycle")
@@ -37,8 +45,7 @@ def test_local_maximises_the_local_likelihood(degree):
         u = (times - centre) / np.sort(np.abs(times - centre))[int(0.4 * len(data)) - 1]
         near = np.abs(u) < 1
         w, x, y = (1 - np.abs(u[near]) ** 3) ** 3, np.vander(u[near], degree + 1), squares[near]
-        score = lambda b: (w * (y * np.exp(-x @ b) - 1)) @ x  # noqa: B023, E731
-        root = optimize.root(score, np.eye(degree + 1)[-1] * np.log(y.mean()), tol=1e-12).x
+        root = gamma_optimum(w, x, y)
         assert_allclose(fit.variance({"times": [centre]}), np.exp(root[-1]), rtol=1e-7)
 
 

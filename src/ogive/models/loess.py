@@ -30,7 +30,7 @@ from ogive.report.numbers import counted, format_number
 from ogive.solvers.local import spans, statistics
 from ogive.solvers.local.cells import CELL_SHARE
 from ogive.solvers.local.smooth import ROBUST_ITERATIONS, Sample, Settings, Smooth
-from ogive.solvers.local.statistics import Covariance, Traces
+from ogive.solvers.local.statistics import Covariance, Smoother, Traces
 from ogive.solvers.local.surface import Direct, Interpolated
 
 if TYPE_CHECKING:
@@ -96,6 +96,7 @@ class _Work(NamedTuple):
 
     rows: nearby.Gathered
     smooth: Smooth
+    smoother: Smoother
 
     def per_row(self, values: Floats) -> Floats:
         return self.rows.scatter(self.smooth.sample.in_given_order(values))
@@ -115,7 +116,8 @@ def _smooth(call: Call, data: ModelData) -> _Work:
         direct=options["surface"] == "direct",
     )
     fit = spans.best_smooth if is_auto else spans.smooth_or_explain
-    return _Work(rows, fit(sample, settings, labels))
+    found = fit(sample, settings, labels)
+    return _Work(rows, found, Smoother(found))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -131,8 +133,8 @@ class LoessModel(Fit):
 
     @remembered
     def traces(self) -> Traces:
-        """R's trace.hat, enp, one.delta and two.delta, as `trace`, `enp`, `delta1` and `delta2`."""
-        return statistics.traces(self._work.smooth)
+        """R's trace.hat, enp and one.delta, as `trace`, `enp` and `delta1`."""
+        return self._work.smoother.traces
 
     @remembered
     def deviance(self) -> float:
@@ -141,7 +143,7 @@ class LoessModel(Fit):
 
     @remembered
     def _covariance(self) -> Covariance | None:
-        return None if isinstance(self.surface, Direct) else Covariance.of(self._work.smooth)
+        return None if isinstance(self.surface, Direct) else self._work.smoother.covariance
 
     @property
     def _interpolates(self) -> bool:
@@ -152,10 +154,12 @@ class LoessModel(Fit):
         """The residual standard error."""
         return math.nan if self._interpolates else math.sqrt(self.deviance / self.traces.delta1)
 
-    @property
+    @remembered
     def df_residual(self) -> float:
         """The degrees of freedom of the t distribution in intervals."""
-        return math.nan if self._interpolates else self.traces.delta1**2 / self.traces.delta2
+        if self._interpolates:
+            return math.nan
+        return self.traces.delta1**2 / self._work.smoother.delta2
 
     def cautions(self) -> list[str]:
         """Why the errors of this fit mean nothing, if that is so."""
@@ -253,10 +257,11 @@ class LoessModel(Fit):
         array([77.])
         """
         from ogive.distributions.continuous import StudentT
+        from ogive.distributions.lazy import distribution_of
 
         data = self.rows_of(new, weights=weights)
         mean, error = self._means_and_errors(data)
-        return StudentT(mean, self._spread(data, error), self.df_residual)
+        return distribution_of(StudentT, mean, self._spread(data, error), self.df_residual)
 
     def residuals(self, type: str = "response") -> Floats:
         """Observed less fitted; "pearson" multiplies that by the root of the weight."""

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ogive.data.columns import Floats
+from ogive.data.lazy import by_rows
 from ogive.data.sources import as_source
 from ogive.data.tables import Table
 from ogive.errors import OgiveError, check_choice, warn
@@ -15,13 +17,15 @@ from ogive.formula import syntax
 from ogive.formula.design import Design
 from ogive.formula.model_data import ModelData
 from ogive.formula.parser import parse_formula
-from ogive.formula.prepare import prepare
 from ogive.formula.terms import update_formula
 from ogive.inference.protocols import model_name
 from ogive.models import nearby
 from ogive.models.base import Fit, check_prediction, common_fields, remembered
 from ogive.models.call import Call
 from ogive.models.coefficients import Coefficients
+from ogive.models.groups import by_group
+from ogive.models.variance_call import VarianceCall
+from ogive.numerics.moments import present
 from ogive.report import summary as layout
 from ogive.report.numbers import counted
 from ogive.solvers.local.smooth import Sample, Settings
@@ -45,10 +49,7 @@ _FAMILIES = {
     "negative_binomial": "NegativeBinomial",
 }
 _SPELLINGS = {"gaussian": "normal", "log_normal": "lognormal", "log-normal": "lognormal"}
-_OWN_OPTIONS = ("method", "span", "degree", "family")
 _SQUARES = "(squared residual)"
-# Exact zeros would send a log variance to minus infinity, so they count as this share of the mean.
-_LEAST_SQUARE = 1e-10
 
 
 def variance_model(
@@ -59,11 +60,11 @@ def variance_model(
     span: float = 0.75,
     degree: int = 2,
     family: str = "normal",
-) -> VarianceModel:
+) -> VarianceModel | Any:
     """Model how the variance changes, and join it with the mean in a distribution.
 
     Args:
-        mean_fit: A fit from `lm`, `glm` or `loess`. Its weights and its subset apply here too.
+        mean_fit: A fit from `lm`, `glm` or `loess`. Its `weights`, `subset` and `by` apply here.
         formula: One-sided, such as `"~ x"`. By default it has the predictors of the mean.
         method: `"local"` (local likelihood, always positive), `"loess"` (a plain smooth of the
             squared residuals), `"linear"` (with a log link) or `"constant"`.
@@ -76,7 +77,9 @@ def variance_model(
     >>> og.variance_model(mean, span=0.5).distribution({"times": [10, 30]}).sd().round()
     array([ 2., 31.])
     """
-    if (name := model_name(mean_fit, "variance_model")) not in ("lm", "glm", "loess"):
+    is_grouped = hasattr(mean_fit, "grouping")
+    name = mean_fit.call.model if is_grouped else model_name(mean_fit, "variance_model")
+    if name not in ("lm", "glm", "loess"):
         raise OgiveError(
             f"variance_model() takes a mean from lm(), glm() or loess(), not {name}()."
         )
@@ -85,21 +88,23 @@ def variance_model(
     check_choice("family", family, _FAMILIES)
     check_choice("degree", degree, (0, 1, 2))
     nearby.check_positive("span", span, "0.75")
-    inherited = {k: mean_fit.call.options.get(k) for k in ("weights", "subset", "env")}
-    chosen = _default_formula(mean_fit, method) if formula is None else formula
-    data = prepare([mean_fit.formula, chosen], mean_fit.training.source, **inherited)
     options = {"method": method, "span": span, "degree": degree, "family": family}
-    call = Call("variance_model", chosen, options | inherited)
+    call = VarianceCall.of(mean_fit.call, formula, options)
+    if is_grouped:
+        if mean_fit.grouping is None:
+            raise OgiveError("A loaded model holds no residuals. Fit again with update(data=...).")
+        return by_group(call, mean_fit.grouping.source, mean_fit.by)
+    chosen = _default_formula(mean_fit, method) if formula is None else formula
+    data = call.prepare(mean_fit.training.source, [chosen])
     rows, spread = _fit_spread(call, mean_fit, data)
     fit = VarianceModel(
         **common_fields(call, data, rows.counts),
         mean_fit=mean_fit,
         variance_design=data.designs[1],
         spread=spread,
-        follows_mean=formula is None,
     )
     if method == "loess":
-        fit.variance()
+        fit.variance()  # refuses a smooth that dips below zero
     return fit
 
 
@@ -134,21 +139,40 @@ def _fit_spread(
     if method == "constant":
         return rows, float(np.nanmean(rows.y))
     if method != "loess":
-        rows = rows._replace(y=np.maximum(rows.y, _LEAST_SQUARE * np.nanmean(rows.y)))
+        rows = rows._replace(y=np.maximum(rows.y, _least_square(rows.y)))
     if is_smooth:
         return rows, _smooth(call, mean_fit, rows, labels)
+    return rows, _log_linear(call, data, rows)
+
+
+def _log_linear(call: Call, data: ModelData, rows: nearby.Gathered) -> Fit:
     from ogive.models.glm import glm
 
     source = data.source.attach(_SQUARES, rows.scatter(rows.y))
-    formula = f"{syntax.quote(_SQUARES)} {design.terms.text()}"
-    return rows, glm(formula, source, "gamma", link="log", env=call.options["env"])
+    formula = f"{syntax.quote(_SQUARES)} {data.designs[1].terms.text()}"
+    fit = glm(formula, source, "gamma", link="log", env=call.options["env"])
+    if np.nanmin(rows.y) <= (least := 2 * _least_square(rows.y)):
+        exact = np.flatnonzero(np.asarray(fit.fitted) <= least)
+        if len(exact):
+            raise OgiveError(
+                f"The likelihood is unbounded: the mean fits {counted(len(exact), 'row')} exactly, "
+                f"first row {exact[0] + 1} (position {exact[0]}), and the variance there can fall "
+                "to zero by itself, as in a group of one row. Merge the group with another, or "
+                "leave it out with subset=."
+            )
+    return fit
+
+
+def _least_square(squares: Floats) -> float:
+    """Exact zeros would send a log variance to minus infinity, so they count as this."""
+    return 1e-10 * float(np.nanmean(squares))
 
 
 def _squared_residuals(mean_fit: Fit, rows: nearby.Gathered) -> Floats:
     """Times the weights, so that each stands for a row of weight 1; NaN for a row of no weight."""
     kept = slice(None) if rows.kept is None else rows.kept
-    observed = mean_fit.observed()[kept]
-    squares = (observed - mean_fit.fitted[kept]) ** 2
+    observed = np.asarray(mean_fit.observed())[kept]
+    squares = (observed - np.asarray(mean_fit.fitted)[kept]) ** 2
     if rows.w is not None:
         squares[rows.w == 0] = np.nan
     if np.nanmean(squares) <= 1e-28 * np.mean(observed**2):
@@ -161,10 +185,10 @@ def _smooth(call: Call, mean_fit: Fit, rows: nearby.Gathered, labels: list[str])
     if (period := mean_fit.call.options.get("period")) is not None:
         cyclic = nearby.predictor_labels(mean_fit.design, "loess()", "")
         cycles = dict(zip(cyclic, nearby.periods(period, cyclic), strict=True))
-    counted_rows = np.flatnonzero(~np.isnan(rows.y))
+    has_weight = slice(None) if rows.w is None else rows.w > 0
     sample = Sample.of(
-        rows.x.take(counted_rows, axis=1),
-        rows.y.take(counted_rows),
+        rows.x[:, has_weight],
+        rows.y[has_weight],
         None,
         np.array([cycles.get(label, 0.0) for label in labels]),
         mean_fit.call.options.get("normalize", True),
@@ -178,14 +202,19 @@ def _smooth(call: Call, mean_fit: Fit, rows: nearby.Gathered, labels: list[str])
 class VarianceModel(Fit):
     """What `variance_model` gives. Its predictions are those of `mean_fit`."""
 
+    call: VarianceCall
     mean_fit: Fit
     variance_design: Design
     spread: float | Fit | Interpolated  # the variance itself, a glm of it, or a smooth
-    follows_mean: bool  # its formula was made from that of the mean
 
     @property
     def designs(self) -> tuple[Design, ...]:
         return self.design, self.variance_design
+
+    @property
+    def formula(self) -> str:
+        """The one-sided formula of the variance."""
+        return self.variance_design.formula
 
     def observed(self, new: Any = None) -> Floats:
         return self.mean_fit.observed(new)
@@ -234,13 +263,11 @@ class VarianceModel(Fit):
         >>> og.variance_model(mean, family="gamma").distribution({"speed": [10]}).cdf(30).round(2)
         array([0.85])
         """
-        from ogive import dist
+        from ogive.distributions.lazy import distribution_of
 
         new, family = None if new is None else as_source(new), self.call.options["family"]
         mean, variance = self.predict(new), self.variance(new, weights=weights)
-        if family == "negative_binomial":
-            variance = _at_least_poisson(mean, variance)
-        return getattr(dist, _FAMILIES[family]).from_moments(mean, variance)
+        return distribution_of(partial(_from_moments, family), mean, variance)
 
     def predict(
         self,
@@ -258,7 +285,7 @@ class VarianceModel(Fit):
             return self.mean_fit.predict(new, type=type, interval=interval, level=level)
         check_choice("type", type, ("response",))
         of_mean = self.mean_fit.predict(new, interval="confidence")
-        columns = {name: np.asarray(of_mean[name]) for name in ("fit", "se_fit")}
+        columns = {name: by_rows(np.asarray, of_mean[name]) for name in ("fit", "se_fit")}
         columns["lower"], columns["upper"] = self.distribution(new, weights=weights).interval(level)
         return (self.training.source if new is None else new).table(columns, self.library)
 
@@ -274,7 +301,7 @@ class VarianceModel(Fit):
 
     def _linear(self) -> Any:
         if not isinstance(self.spread, Fit):
-            raise OgiveError(
+            raise _NoCoefficients(
                 'Only method="linear" has coefficients. Those of the mean are in fit.mean_fit.'
             )
         return self.spread
@@ -284,6 +311,14 @@ class VarianceModel(Fit):
         """For the linear method, the coefficients of the log variance."""
         return self._linear().coef
 
+    def vcov(self) -> Floats:
+        """For the linear method, the covariance of `coef`."""
+        return self._linear().vcov()
+
+    def model_matrix(self) -> Floats:
+        """For the linear method, the model matrix of the log variance."""
+        return self._linear().model_matrix()
+
     def tidy(
         self, conf_int: bool = False, level: float = 0.95, exponentiate: bool = False
     ) -> Table:
@@ -292,7 +327,8 @@ class VarianceModel(Fit):
 
     @remembered
     def _sd_quartiles(self) -> Floats:
-        return np.nanquantile(np.sqrt(self._unit_variance(self.training)), layout.QUARTILES)
+        variances = np.asarray(self._unit_variance(self.training))
+        return np.quantile(np.sqrt(present(variances)), layout.QUARTILES)
 
     def _glance(self) -> dict[str, Any]:
         least, _, median, _, greatest = self._sd_quartiles.tolist()
@@ -300,17 +336,12 @@ class VarianceModel(Fit):
 
     def update(self, formula: str | None = None, data: Any = None, **options: Any) -> Any:
         """A new fit of both parts. A two-sided formula and other options go to the mean."""
-        own = {name: options.pop(name, self.call.options[name]) for name in _OWN_OPTIONS}
-        mine = None if self.follows_mean or own["method"] == "constant" else self.formula
         if formula is not None and parse_formula(formula).response is None:
-            mine, formula = update_formula(self.variance_design.terms, formula), None
+            options["variance"], formula = update_formula(self.variance_design.terms, formula), None
+        own = self.call.take_own(options)
         is_same = formula is None and data is None and not options
         mean = self.mean_fit if is_same else self.mean_fit.update(formula, data, **options)
-        return variance_model(mean, mine, **own)
-
-    def heading(self) -> list[str]:
-        own = Call("variance_model", self.formula, {k: self.call.options[k] for k in _OWN_OPTIONS})
-        return ["Call:", str(own).replace("(", f"({self.mean_fit.call}, ", 1), ""]
+        return variance_model(mean, **own)
 
     def summary(self) -> layout.Summary:
         """How the variance was modelled, and the standard deviations that came of it."""
@@ -324,15 +355,19 @@ class VarianceModel(Fit):
         parts += [f"Number of Observations: {self.nobs}", *layout.missing_lines(self.missing)]
         return layout.Summary(tuple(parts))
 
-    def __repr__(self) -> str:
-        return f"<{self.heading()[1]}, {self.nobs:,} rows>"
+
+class _NoCoefficients(OgiveError, AttributeError):
+    """So that `hasattr(fit, "coef")` is False."""
 
 
-def _at_least_poisson(mean: Floats, variance: Floats) -> Floats:
-    """Near the Poisson limit, chance alone takes some estimates below it."""
-    if count := int(np.count_nonzero(variance < mean)):
+def _from_moments(family: str, mean: Floats, variance: Floats) -> Distribution:
+    from ogive import dist
+
+    # Near the Poisson limit, chance alone takes some estimates below it.
+    if family == "negative_binomial" and (count := int(np.count_nonzero(variance < mean))):
         warn(
             f"In {counted(count, 'row')} the fitted variance is below the mean, which no negative "
             "binomial distribution allows. They get the Poisson, whose variance is its mean."
         )
-    return np.maximum(variance, mean)
+        variance = np.maximum(variance, mean)
+    return getattr(dist, _FAMILIES[family]).from_moments(mean, variance)

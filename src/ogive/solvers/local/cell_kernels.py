@@ -7,6 +7,8 @@ import numpy as np
 from ogive.data.columns import Floats, Integers
 from ogive.numerics.jit import kernel
 
+_BATCH = 256
+
 
 @kernel
 def _lower_half(values: Floats, rows: Integers) -> int:
@@ -52,12 +54,8 @@ def cut_cells(  # noqa: C901 (each helper would add to the time of a first call)
         if cut == vertices[corners[cell, 0], axis] or cut == vertices[corners[cell, -1], axis]:
             continue
         axes[cell], cuts[cell], lower[cell] = axis, cut, cells
-        starts[cells], stops[cells], starts[cells + 1], stops[cells + 1] = (
-            start,
-            middle,
-            middle,
-            stop,
-        )
+        starts[cells], stops[cells] = start, middle
+        starts[cells + 1], stops[cells + 1] = middle, stop
         for corner in range(count):
             upper = corner >> axis & 1
             corners[cells + upper, corner] = corners[cell, corner]
@@ -90,66 +88,115 @@ def cut_cells(  # noqa: C901 (each helper would add to the time of a first call)
 
 
 @kernel
-def blend(  # noqa: C901 (calls inside the loop over points would triple its time)
-    points: Floats, start: int, predictors: tuple[int, ...], axes: Integers, cuts: Floats,
-    lower: Integers, corners: Integers, vertices: Floats, values: Floats, surface: Floats,
-    used: Integers, shares: Floats,
-) -> None:  # fmt: skip
-    """Interpolate the vertices' values and slopes at the points from `start`, into `surface`.
+def locate(points: Floats, axes: Integers, cuts: Floats, lower: Integers, cells: Integers) -> None:
+    """Write the leaf that holds each point. They descend side by side, so none waits on memory."""
+    for done in range(0, len(cells), _BATCH):
+        some, moved = cells[done : done + _BATCH], True
+        some[:] = 0
+        while moved:
+            moved = False
+            for i in range(len(some)):
+                cell = np.uint64(some[i])
+                if axes[cell] >= 0:
+                    some[i] = lower[cell] + (points[np.uint64(axes[cell]), done + i] > cuts[cell])
+                    moved = True
 
-    The result is a sum of terms, each a cubic Hermite basis between a vertex and an opposite
-    corner. If `used` has rows, it gets each term's vertex and `shares` its multipliers.
+
+@kernel
+def _find_edges(
+    points: Floats, count: int, axes: Integers, cuts: Floats, lower: Integers, corners: Integers,
+    vertices: Floats, near: Integers,
+) -> None:  # fmt: skip
+    """After the corners in `near`, write the vertices on either side of a point along each edge."""
+    probes, beyond = np.empty((2, count)), np.empty(count, np.int64)
+    for edge in range(4):
+        along, side = edge >> 1, edge & 1
+        across = 1 - along
+        own, facing = side << across, (1 - side) << across
+        for i in range(count):
+            level = vertices[near[own, i], across]
+            probes[along, i] = points[along, i]
+            probes[across, i] = np.nextafter(level, np.inf) if side else level
+        locate(probes, axes, cuts, lower, beyond)
+        for end in range(2):
+            for i in range(count):
+                mine, theirs = near[own | end << along, i], corners[beyond[i], facing | end << along]
+                gap = vertices[theirs, along] - vertices[mine, along]
+                near[4 + 2 * edge + end, i] = theirs if gap * (1 - 2 * end) > 0 else mine
+
+
+@kernel
+def blend(  # noqa: C901 (one loop for each pass over a batch)
+    points: Floats, start: int, axes: Integers, cuts: Floats, lower: Integers, corners: Integers,
+    vertices: Floats, opposite: Integers, values: Floats, surface: Floats, used: Integers,
+    shares: Floats,
+) -> None:  # fmt: skip
+    """Add the interpolation of the vertices' values and slopes at the points from `start`.
+
+    The result is a sum of terms, each a cubic Hermite basis between its vertex and, along each
+    axis, that of an `opposite` term. If `used` has columns, it gets each term's vertices and
+    `shares` their multipliers, and `surface` is left alone.
 
     With two predictors, smaller neighbours put vertices on a cell's edges. The surface is then
     the sum of the blends between opposite edges less the blend of the corners, which keeps it
     smooth across cells (Cleveland and Grosse, 1991).
     """
-    # The length of a tuple is known to the compiler, which then unrolls the loops.
-    dimensions = len(predictors)
-    count = 1 << dimensions
-    terms = 12 if dimensions == 2 else count
-    near, far = np.empty(terms, np.int64), np.empty((terms, dimensions), np.int64)
-    share = np.empty(dimensions + 1)
-    for i in range(len(surface)):
-        cell, row = 0, start + i
-        while axes[cell] >= 0:
-            cell = lower[cell] + (points[axes[cell], row] > cuts[cell])
-        for corner in range(count):
-            near[corner] = corners[cell, corner]
-            for axis in range(dimensions):
-                far[corner, axis] = corners[cell, count - 1 - corner]
-        for edge in range(4 if dimensions == 2 else 0):
-            along, side = edge >> 1, edge & 1
-            across = 1 - along
-            begin, end = corners[cell, side << across], corners[cell, side << across | 1 << along]
-            level, other = vertices[begin, across], 0
-            while axes[other] >= 0:
-                if axes[other] == along:
-                    above = points[along, row] > cuts[other]
-                else:
-                    above = level > cuts[other] or (side == 1 and level == cuts[other])
-                other = lower[other] + above
-            facing = (1 - side) << across
-            if vertices[corners[other, facing], along] > vertices[begin, along]:
-                begin = corners[other, facing]
-            if vertices[corners[other, facing | 1 << along], along] < vertices[end, along]:
-                end = corners[other, facing | 1 << along]
-            term = 4 + 2 * edge
-            near[term], far[term, along], far[term, across] = begin, end, corners[cell, facing]
-            near[term + 1], far[term + 1, along] = end, begin
-            far[term + 1, across] = corners[cell, facing]
-        total = 0.0
+    (terms, dimensions), size = opposite.shape, min(_BATCH, len(surface))
+    here, places = np.empty((dimensions, size)), np.empty((terms, dimensions, size))
+    cells, near = np.empty(size, np.int64), np.empty((terms, size), np.int64)
+    level, share = np.empty(size), np.ones((dimensions + 1, size))
+    for done in range(0, len(surface), _BATCH):
+        count, total = min(_BATCH, len(surface) - done), surface[done:]
+        for axis in range(dimensions):
+            given = points[axis, start + done :]
+            for i in range(count):
+                here[axis, i] = given[i]
+        locate(here, axes, cuts, lower, cells[:count])
+        for corner in range(corners.shape[1]):
+            for i in range(count):
+                near[corner, i] = corners[np.uint64(cells[i]), corner]
+        if dimensions == 2:
+            _find_edges(here, count, axes, cuts, lower, corners, vertices, near)
         for term in range(terms):
-            vertex = near[term]
-            level = -1.0 if dimensions == 2 and term < 4 else 1.0
             for axis in range(dimensions):
-                offset = points[axis, row] - vertices[vertex, axis]
-                t = offset / (vertices[far[term, axis], axis] - vertices[vertex, axis])
-                level *= (1 - t) * (1 - t) * (1 + 2 * t)
-                share[axis + 1] = offset / (1 + 2 * t)
-            share[0] = 1.0
+                for i in range(count):
+                    places[term, axis, i] = vertices[np.uint64(near[term, i]), axis]
+        for term in range(terms):
+            level[:] = -1.0 if dimensions == 2 and term < 4 else 1.0
+            for axis in range(dimensions):
+                far = opposite[term, axis]
+                for i in range(count):
+                    offset = here[axis, i] - places[term, axis, i]
+                    t = offset / (places[far, axis, i] - places[term, axis, i])
+                    level[i] *= (1 - t) * (1 - t) * (1 + 2 * t)
+                    share[axis + 1, i] = offset / (1 + 2 * t)
             for j in range(dimensions + 1):
-                total += level * share[j] * values[vertex, j]
-                if len(used):
-                    used[i, term], shares[i, term, j] = vertex, level * share[j]
-        surface[i] = total
+                for i in range(0 if used.shape[1] else count):
+                    total[i] += level[i] * share[j, i] * values[np.uint64(near[term, i]), j]
+                for i in range(count if used.shape[1] else 0):
+                    used[term, done + i] = near[term, i]
+                    shares[term, j, done + i] = level[i] * share[j, i]
+
+
+@kernel
+def spread_terms(
+    used: Integers, shares: Floats, start: int, count: int, slots: Integers
+) -> tuple[Integers, Floats]:
+    """The vertices of `count` points' terms, and vertices x values and slopes x those points.
+
+    `slots` has -1 for each vertex, before and after.
+    """
+    vertices, seen = np.empty(min(len(slots), len(used) * count), np.int64), 0
+    for term in range(len(used)):
+        for vertex in used[term, start : start + count]:
+            if slots[vertex] < 0:
+                slots[vertex], vertices[seen] = seen, vertex
+                seen += 1
+    basis = np.zeros((seen, shares.shape[1], count))
+    for term in range(len(used)):
+        for j in range(shares.shape[1]):
+            for i in range(count):
+                basis[slots[used[term, start + i]], j, i] += shares[term, j, start + i]
+    for slot in range(seen):
+        slots[vertices[slot]] = -1
+    return vertices[:seen], basis

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 
 import numpy as np
 
 from ogive.data.columns import Floats, Integers
-from ogive.data.threads import parallel_map
-from ogive.solvers.local.cell_kernels import blend, cut_cells
+from ogive.solvers.local.cell_kernels import blend, cut_cells, locate, spread_terms
+from ogive.solvers.local.ordering import in_parts, sort_order
 
 # A cell is cut while it holds more than this share of a neighbourhood's rows.
 CELL_SHARE = 0.2
 _MARGIN = 0.005
 # R stops at as many cells, or vertices, as there are rows, or at this many if that is more.
 _LEAST_ROOM = 200
-_POINTS_A_TASK = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,47 +34,47 @@ class Cells:
 
     def interpolate(self, values: Floats, points: Floats) -> Floats:
         """The surface through each vertex's value and slopes (a row of `values`)."""
-        points, surface = np.require(points, float, "CW"), np.empty(points.shape[1])
-
-        def fill(start: int) -> None:
-            self._blend(points, start, values, surface[start : start + _POINTS_A_TASK], 0)
-
-        list(parallel_map(fill, range(0, len(surface), _POINTS_A_TASK)))
+        points, surface = np.require(points, float, "CW"), np.zeros(points.shape[1])
+        in_parts(len(surface), lambda part: self._blend(points, part, values, surface[part], 0))
         return surface
 
     def terms(self, points: Floats, part: slice) -> tuple[Integers, Floats]:
-        """For each of some points: the vertices, and what their values and slopes count for."""
+        """Terms x some points: the vertices, and what their values and slopes count for."""
         surface = np.empty(points[0, part].shape)
-        values = np.zeros((len(self.vertices), len(points) + 1))
-        return self._blend(points, part.start, values, surface, len(surface))
+        return self._blend(points, part, np.empty((0, 0)), surface, len(surface))
 
     def basis(self, points: Floats, part: slice) -> tuple[Integers, Floats]:
         """`terms` as a matrix: the vertices used, and their values and slopes x the points."""
         used, shares = self.terms(points, part)
-        size, _, width = shares.shape
-        is_used = np.bincount(used.ravel()) > 0
-        vertices = np.flatnonzero(is_used)
-        starts = (is_used.cumsum() - 1)[used] * (width * size) + np.arange(size)[:, None]
-        places = starts[:, :, None] + np.arange(width) * size
-        basis = np.bincount(places.ravel(), shares.ravel(), len(vertices) * width * size)
-        return vertices, np.asarray(basis, float).reshape(-1, size)
+        slots = np.full(len(self.vertices), -1)
+        vertices, basis = spread_terms(used, shares, 0, used.shape[1], slots)
+        return vertices, basis.reshape(-1, used.shape[1])
 
     def leaves(self, points: Floats) -> Integers:
         """The cell that holds each point."""
-        cells, columns = np.zeros(points.shape[1], np.int64), np.arange(points.shape[1])
-        while ((axes := self.axes[cells]) >= 0).any():
-            halves = self.lower[cells] + (points[axes, columns] > self.cuts[cells])
-            cells = np.where(axes < 0, cells, halves)
+        cells = np.empty(points.shape[1], np.int64)
+        locate(np.require(points, float, "CW"), self.axes, self.cuts, self.lower, cells)
         return cells
 
     def _blend(
-        self, points: Floats, start: int, values: Floats, surface: Floats, kept: int
+        self, points: Floats, part: slice, values: Floats, surface: Floats, kept: int
     ) -> tuple[Integers, Floats]:
-        terms = 12 if len(points) == 2 else 2 ** len(points)
-        used, shares = np.empty((kept, terms), np.int64), np.empty((kept, terms, len(points) + 1))
+        opposite = _opposite_terms(len(points))
+        used = np.empty((len(opposite), kept), np.int64)
+        shares = np.empty((len(opposite), len(points) + 1, kept))
         tree = (self.axes, self.cuts, self.lower, self.corners, self.vertices)
-        blend(points, start, (0,) * len(points), *tree, values, surface, used, shares)
+        blend(points, part.start, *tree, opposite, values, surface, used, shares)
         return used, shares
+
+
+@cache
+def _opposite_terms(dimensions: int) -> Integers:
+    """The terms are the corners and then, for two predictors, the two ends of each edge."""
+    table = [[corner] * dimensions for corner in reversed(range(2**dimensions))]
+    for along, side, _ in product(range(2), repeat=3) if dimensions == 2 else ():
+        other_end, facing = len(table) ^ 1, (1 - side) << (1 - along)
+        table.append([facing, other_end] if along else [other_end, facing])
+    return np.array(table, np.int64)
 
 
 def build_cells(x: Floats, span: float, period: Floats) -> tuple[Cells, Integers]:
@@ -103,18 +103,3 @@ def _sides(low: float, high: float, cycle: float) -> tuple[float, float]:
     width = max(high - low, max(abs(low), abs(high)) * 1e-10 + 1e-30)
     margin = (cycle - (high - low)) / 2 if cycle else width * _MARGIN
     return low - margin, high + margin
-
-
-def sort_order(values: Floats) -> Integers:
-    """An order that sorts finite values; for many of them, several times faster than argsort."""
-    if len(values) < _POINTS_A_TASK:
-        return values.argsort()
-    # Plain integers sort fastest, so each gets a coarse value above its position.
-    bits, low = len(values).bit_length(), values.min()
-    keys = ((values - low) * (2.0 ** (62 - bits) / (values.max() - low or 1))).astype(np.int64)
-    keys <<= bits
-    keys |= np.arange(len(values))
-    keys.sort()
-    keys &= (1 << bits) - 1
-    nearly = values.take(keys)
-    return keys if (nearly[:-1] <= nearly[1:]).all() else keys[nearly.argsort(kind="stable")]

@@ -6,6 +6,7 @@ import numpy as np
 
 from ogive.data.columns import Floats, Integers
 from ogive.numerics.jit import kernel
+from ogive.solvers.local.cell_kernels import spread_terms
 
 # Rows are taken this many at a time, so that their columns stay in the first-level cache.
 BATCH = 384
@@ -53,7 +54,7 @@ def _fill_polynomial(
             weight[i] += offset * offset
     total = 0.0
     for i in range(count):
-        inside = 1 - weight[i] * np.sqrt(weight[i])
+        inside = 1 - weight[i] * (abs(columns[1, i]) if dimensions == 1 else np.sqrt(weight[i]))
         weight[i] = inside * inside * inside if inside > RIM else 0.0
         total += weight[i]
     term = dimensions + 1
@@ -67,13 +68,17 @@ def _fill_polynomial(
 
 
 @kernel(reorder=True)
-def _absorb(triangle: Floats, columns: Floats, count: int) -> None:
-    """Update the triangle of a QR decomposition with more rows, by Householder reflections."""
+def _absorb(triangle: Floats, columns: Floats, weight: Floats, spare: Floats, count: int) -> None:
+    """Update the triangle of a QR decomposition with more rows, by Householder reflections.
+
+    The weights enter the products, which saves taking their roots.
+    """
     terms = len(triangle)
     for j in range(terms):
         squares = 0.0
         for i in range(count):
-            squares += columns[j, i] * columns[j, i]
+            spare[i] = weight[i] * columns[j, i]
+            squares += spare[i] * columns[j, i]
         if squares < 1e-280:
             continue
         pivot = triangle[j, j]
@@ -82,7 +87,7 @@ def _absorb(triangle: Floats, columns: Floats, count: int) -> None:
         for later in range(j + 1, terms + 1):
             product = head * triangle[j, later]
             for i in range(count):
-                product += columns[j, i] * columns[later, i]
+                product += spare[i] * columns[later, i]
             share = product / (triangle[j, j] * head)
             triangle[j, later] += share * head
             if j + 1 < terms:
@@ -120,7 +125,7 @@ def solve_windows(  # noqa: C901 (one loop for each pass over a batch)
     The problem is least squares or, where `log_coef` has columns, the Newton step from those
     coefficients for a gamma likelihood with a log link.
     """
-    terms = coef.shape[1]
+    terms, spare = coef.shape[1], np.empty(BATCH)
     columns, weight = np.empty((terms + len(period) + 1, BATCH)), np.empty(BATCH)
     for c in range(len(centres)):
         triangle = np.zeros((terms, terms + 1))
@@ -143,12 +148,7 @@ def solve_windows(  # noqa: C901 (one loop for each pass over a batch)
                     losses[c, 0] += weight[i] * (eta + ratio)
                     weight[i] *= ratio + CURVATURE_FLOOR
                     columns[terms, i] = (ratio - 1) / (ratio + CURVATURE_FLOOR)
-            for i in range(count):
-                weight[i] = np.sqrt(weight[i])
-            for j in range(terms + 1):
-                for i in range(count):
-                    columns[j, i] *= weight[i]
-            _absorb(triangle, columns, count)
+            _absorb(triangle, columns, weight, spare, count)
         losses[c, 1] = _back_substitute(triangle, inverses[c], coef[c])
 
 
@@ -224,27 +224,16 @@ def add_smoother_products(
     V is the operator of the centres, and B the blend (`used`, `shares`) of the rows from `start`.
     A small batch of rows touches few of the centres, which is what makes this cheap.
     """
-    shape = (len(centres), len(period) + 1, batch)
-    operator, v = np.zeros(shape), np.empty(len(centres), np.int64)
-    basis, b = np.zeros(shape), np.empty(len(centres), np.int64)
-    slots = np.zeros(len(centres), np.int64)
+    operator = np.zeros((len(centres), len(period) + 1, batch))
+    v, slots = np.empty(len(centres), np.int64), np.full(len(centres), -1)
     yes = np.bool_(True)  # a literal would have the callee compiled once for each value
-    for done in range(0, len(used), batch):
-        count, seen = min(batch, len(used) - done), 0
+    for done in range(0, used.shape[1], batch):
+        count = min(batch, used.shape[1] - done)
         reached = v[: fill_operator(
             x, w, start + done, count, period, centres, radius, first, last, inverses, operator, v
         )]  # fmt: skip
         _add_products(sums[0], operator, reached, operator, reached, count, yes)
-        if len(sums) == 1:
-            continue
-        for i in range(count):
-            for term in range(used.shape[1]):
-                vertex = used[done + i, term]
-                if slots[vertex] >= seen or b[slots[vertex]] != vertex:
-                    slots[vertex], b[seen] = seen, vertex
-                    basis[seen].fill(0.0)
-                    seen += 1
-                for j in range(shape[1]):
-                    basis[slots[vertex], j, i] += shares[done + i, term, j]
-        _add_products(sums[1], operator, reached, basis, b[:seen], count, not yes)
-        _add_products(sums[2], basis, b[:seen], basis, b[:seen], count, yes)
+        if len(sums) > 1:
+            b, basis = spread_terms(used, shares, done, count, slots)
+            _add_products(sums[1], operator, reached, basis, b, count, not yes)
+            _add_products(sums[2], basis, b, basis, b, count, yes)

@@ -14,7 +14,7 @@ import numpy as np
 from ogive.data.columns import Floats, Integers
 from ogive.data.threads import get_threads, parallel_map
 from ogive.numerics.jit import kernel
-from ogive.solvers.local.cells import sort_order
+from ogive.solvers.local.ordering import sort_order
 
 _POINTS_WORTH_A_THREAD = 5000
 

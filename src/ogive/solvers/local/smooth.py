@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ogive.data.columns import Floats, Integers, Mask
-from ogive.solvers.local.cells import Cells, build_cells, sort_order
+from ogive.solvers.local.cells import Cells, build_cells
 from ogive.solvers.local.neighbourhoods import LocalFits, Neighbourhoods, count_terms
+from ogive.solvers.local.ordering import put_back, sort_order, taken
 
 ROBUST_ITERATIONS = 4
 
@@ -91,17 +92,15 @@ class Sample:
         space = Space.of(x, period, normalize)
         points = space.points(x)
         order = sort_order(points[0]) if len(x) == 1 else np.arange(len(y))
-        weights = np.ones(len(y)) if w is None else w.take(order)
-        return Sample(space, points.take(order, axis=1), y.take(order), weights, order)
+        weights = np.ones(len(y)) if w is None else taken(w, order)
+        return Sample(space, taken(points, order), taken(y, order), weights, order)
 
     def take(self, rows: Integers) -> Sample:
         columns = (self.x, self.y, self.w, self.order)
-        return Sample(self.space, *(column.take(rows, axis=-1) for column in columns))
+        return Sample(self.space, *(taken(column, rows) for column in columns))
 
     def in_given_order(self, values: Floats) -> Floats:
-        result = np.empty(len(values))
-        result[self.order] = values
-        return result
+        return put_back(values, self.order)
 
 
 @dataclass(frozen=True, eq=False)

@@ -68,23 +68,35 @@ def _no_span_works(sample: Sample, degree: int, labels: Sequence[str]) -> OgiveE
 
 
 def best_smooth(sample: Sample, settings: Settings, labels: Sequence[str]) -> Smooth:
-    """The smooth with the least AICc among spans from 2 down, each a sixth below the last."""
+    """The smooth with the least AICc: of spans from 2 down, every third and then its neighbours."""
     rows = int(np.count_nonzero(sample.w))
     # Smaller neighbourhoods than this come close to passing through their rows.
     least = 2 * (count_terms(len(sample.x), settings.degree) + 1) / rows
-    rounding = 1e-26 * float(sample.w @ sample.y**2)
+    rounding = 1e-26 * float(np.einsum("i,i,i", sample.w, sample.y, sample.y))
 
     def score(fit: Smooth) -> float:
         return aicc(max(fit.residual_squares(), rounding), float(leverages(fit).sum()), rows)
 
     best = smooth_or_explain(sample, settings._replace(span=_WIDEST), labels)
-    lowest, span = score(best), _WIDEST
-    while span / _STEP >= least and (span > _NARROW or best.settings.span == span):
-        span = _rounded(span / _STEP)
+    lowest, best_step = score(best), 0
+
+    def attempt(step: int) -> bool:
+        """Keep the smooth so many steps down if it is the best yet; say whether there is one."""
+        nonlocal best, lowest, best_step
+        span = _rounded(_WIDEST / _STEP**step)
+        if not least <= span < _WIDEST:
+            return False
         try:
             fit = smooth(sample, settings._replace(span=span))
         except Undetermined:
-            break
+            return False
         if (found := score(fit)) < lowest:
-            best, lowest = fit, found
+            best, lowest, best_step = fit, found, step
+        return True
+
+    step = 3
+    while attempt(step) and (_WIDEST / _STEP**step > _NARROW or best_step == step):
+        step += 3
+    for step in best_step + np.array([-2, -1, 1, 2]):
+        attempt(int(step))
     return best

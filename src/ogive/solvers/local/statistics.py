@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from ogive.data.threads import parallel_map
 from ogive.solvers.local.cells import Cells
 from ogive.solvers.local.kernels import add_smoother_products
 from ogive.solvers.local.neighbourhoods import LocalFits, Neighbourhoods, tasks
+from ogive.solvers.local.ordering import put_back, taken
 from ogive.solvers.local.smooth import Smooth, Undetermined, smooth
 
 _ROWS_A_TASK = 8192
@@ -28,20 +30,95 @@ WHOLE_SMOOTHER_ROWS = 3000
 
 
 class Traces(NamedTuple):
-    """tr L, tr LL', and tr R and tr R² for R = (I - L)(I - L)', over the rows that have weight."""
+    """tr L, tr LL', and tr R for R = (I - L)(I - L)', over the rows that have weight."""
 
     trace: float
     enp: float
     delta1: float
-    delta2: float
 
 
-def traces(fit: Smooth) -> Traces:
-    """Exact, but for the small gap between the deltas on the direct surface of many rows."""
-    rows, direct = len(fit.sample.w), fit.settings.direct
-    if rows <= WHOLE_SMOOTHER_ROWS and (direct or rows <= _width(fit) * len(fit.cells.vertices)):
-        return _whole_traces(fit)
-    return _direct_traces(fit) if direct else _low_rank_traces(fit)
+@dataclass(frozen=True, eq=False)
+class Smoother:
+    """The matrix L of a fit. Each result is worked out when asked for, and they share passes."""
+
+    fit: Smooth
+
+    @cached_property
+    def traces(self) -> Traces:
+        fit, w = self.fit, self.fit.sample.w
+        if fit.settings.direct:
+            trace, fits = leverages(fit).sum(), fit.plain.take(w > 0)
+            enp = direct_variances(fit.near, fits, w, np.ones(len(w))).sum()
+        elif self._is_small:
+            whole = self._whole()
+            trace, enp = whole.trace(), np.vdot(whole, whole)
+        else:
+            vv, vb, bb = self._products
+            trace, enp = vb.trace(), (vv * bb).sum()
+        return Traces(float(trace), float(enp), float(np.count_nonzero(w) - 2 * trace + enp))
+
+    @cached_property
+    def delta2(self) -> float:
+        """tr R². It is exact, except on the direct surface of many rows."""
+        _, enp, delta1 = self.traces
+        if self._is_small:
+            residual = self._whole()
+            residual.flat[:: len(residual) + 1] -= 1
+            product = residual @ residual.T
+            return float(np.vdot(product, product))
+        if self.fit.settings.direct:
+            return delta1 * self._interpolated_ratio()
+        vv, vb, bb = self._products
+        vvbb = vv @ bb
+        # The trace of the square of L + L' - LL', which is I - R.
+        square = 2 * enp + ((2 * vb - 4 * vvbb) * vb.T + vvbb * vvbb.T).sum()
+        return float(2 * delta1 - np.count_nonzero(self.fit.sample.w) + square)
+
+    @cached_property
+    def covariance(self) -> Covariance:
+        """That of the vertices, on the interpolated surface."""
+        w = self.fit.sample.w
+        # V is proportional to the weights, and the responses' variances to their inverse.
+        is_known = not self._is_small and (w == 1).all()
+        matrix = (self._products if is_known else _products(self.fit, np.sqrt(w), 1))[0]
+        rows, columns = matrix.nonzero()
+        places = np.sort(rows.astype(np.int64) * matrix.shape[0] + columns)
+        return Covariance(places, matrix[np.divmod(places, matrix.shape[0])])
+
+    @property
+    def _is_small(self) -> bool:
+        """Whether L itself is the cheapest thing to work with."""
+        fit, rows = self.fit, len(self.fit.sample.w)
+        is_full_rank = fit.settings.direct or rows <= _width(fit) * len(fit.cells.vertices)
+        return is_full_rank and rows <= WHOLE_SMOOTHER_ROWS
+
+    @cached_property
+    def _products(self) -> Any:
+        return _products(self.fit, self.fit.sample.w, 3)
+
+    def _whole(self) -> Floats:
+        """L among the rows that have weight."""
+        fit, x, w = self.fit, self.fit.sample.x, self.fit.sample.w
+        smoother = np.zeros((len(w), len(w)))
+        if fit.settings.direct:
+            for part in tasks(len(w), len(w)):
+                reach, rows = _direct_rows(fit.near, fit.plain.take(part), w)
+                smoother[part, reach] = rows
+        else:
+            operator = fit.near.operator(fit.plain, w, slice(0, len(w)), _width(fit))
+            for part in _cell_parts(len(w), fit.cells):
+                vertices, basis = fit.cells.basis(x, part)
+                smoother[part] = basis.T @ operator[vertices].reshape(len(basis), -1)
+        return smoother if w.all() else smoother[np.ix_(w > 0, w > 0)]
+
+    def _interpolated_ratio(self) -> float:
+        """The deltas differ by a few units in thousands, and by much the same on both surfaces."""
+        settings = self.fit.settings._replace(direct=False, robust=False)
+        try:
+            other = Smoother(smooth(self.fit.sample, settings))
+        except Undetermined:
+            return 1.0
+        return other.delta2 / other.traces.delta1
 
 
 def leverages(fit: Smooth) -> Floats:
@@ -65,18 +142,10 @@ class Covariance:
     places: Integers
     values: Floats
 
-    @staticmethod
-    def of(fit: Smooth) -> Covariance:
-        # V is proportional to the weights, and the responses' variances to their inverse.
-        (matrix,) = _products(fit, np.sqrt(fit.sample.w), 1)
-        rows, columns = matrix.nonzero()
-        places = np.sort(rows.astype(np.int64) * matrix.shape[0] + columns)
-        return Covariance(places, matrix[np.divmod(places, matrix.shape[0])])
-
     def variances(self, cells: Cells, points: Floats) -> Floats:
         """The variance of the interpolated surface at each point."""
-        width, order = len(points) + 1, cells.leaves(points).argsort()
-        points = points.take(order, axis=1)
+        width, order = len(points) + 1, _by_cell(cells, points)
+        points = taken(points, order)
 
         def of_part(part: slice) -> Floats:
             vertices, basis = cells.basis(points, part)
@@ -86,10 +155,8 @@ class Covariance:
             covariance = np.where(self.places[found] == wanted, self.values[found], 0)
             return np.einsum("ji,ji->i", covariance @ basis, basis)
 
-        result, parts = np.empty(len(order)), list(_cell_parts(len(order), cells))
-        for part, variances in zip(parts, parallel_map(of_part, parts), strict=True):
-            result[order[part]] = variances
-        return result
+        found = parallel_map(of_part, _cell_parts(len(order), cells))
+        return put_back(np.concatenate([np.empty(0), *found]), order)
 
 
 def direct_variances(near: Neighbourhoods, fits: LocalFits, w: Floats, given: Floats) -> Floats:
@@ -100,6 +167,11 @@ def direct_variances(near: Neighbourhoods, fits: LocalFits, w: Floats, given: Fl
         return np.square(rows, out=rows) @ given[reach]
 
     return np.concatenate(list(parallel_map(of_part, tasks(len(fits.coef), len(w)))))
+
+
+def _by_cell(cells: Cells, points: Floats) -> Integers:
+    # Small integers are sorted by counting.
+    return cells.leaves(points).astype(np.min_scalar_type(len(cells.axes))).argsort(kind="stable")
 
 
 def _width(fit: Smooth) -> int:
@@ -116,55 +188,13 @@ def _parts(count: int, each: int) -> Iterator[slice]:
 
 def _cell_parts(count: int, cells: Cells) -> Iterator[slice]:
     """Parts of rows, ordered by cell, that each lie in a few cells."""
-    return _parts(count, min(max(8 * count // len(cells.axes), 128), _ROWS_A_TASK))
+    return _parts(count, min(max(8 * count // len(cells.axes), 256), _ROWS_A_TASK))
 
 
 def _direct_rows(near: Neighbourhoods, fits: LocalFits, w: Floats) -> tuple[slice, Floats]:
     """Rows of the direct surface's L: the columns that may not be zero, and those."""
     reach = slice(int(fits.windows.first.min(initial=len(w))), fits.windows.last.max(initial=0))
     return reach, near.operator(fits, w, reach, 1)[:, 0]
-
-
-def _whole_traces(fit: Smooth) -> Traces:
-    x, w = fit.sample.x, fit.sample.w
-    smoother = np.zeros((len(w), len(w)))
-    if fit.settings.direct:
-        for part in tasks(len(w), len(w)):
-            reach, rows = _direct_rows(fit.near, fit.plain.take(part), w)
-            smoother[part, reach] = rows
-    else:
-        operator = fit.near.operator(fit.plain, w, slice(0, len(w)), _width(fit))
-        for part in _cell_parts(len(w), fit.cells):
-            vertices, basis = fit.cells.basis(x, part)
-            smoother[part] = basis.T @ operator[vertices].reshape(len(basis), -1)
-    trace = float(smoother.trace())
-    smoother.flat[:: len(w) + 1] -= 1
-    residual = smoother if w.all() else smoother[w > 0]
-    product = residual @ residual.T
-    delta1, delta2 = float(product.trace()), float(np.vdot(product, product))
-    return Traces(trace, delta1 + 2 * trace - len(product), delta1, delta2)
-
-
-def _direct_traces(fit: Smooth) -> Traces:
-    """The deltas differ by a few units in thousands; that gap is the interpolated surface's."""
-    w, trace = fit.sample.w, float(leverages(fit).sum())
-    enp = float(direct_variances(fit.near, fit.plain.take(w > 0), w, np.ones(len(w))).sum())
-    delta1 = np.count_nonzero(w) - 2 * trace + enp
-    try:
-        other = traces(smooth(fit.sample, fit.settings._replace(direct=False, robust=False)))
-    except Undetermined:
-        return Traces(trace, enp, delta1, delta1)
-    return Traces(trace, enp, delta1, delta1 * other.delta2 / other.delta1)
-
-
-def _low_rank_traces(fit: Smooth) -> Traces:
-    vv, vb, bb = _products(fit, fit.sample.w, 3)
-    vvbb, count = vv @ bb, int(np.count_nonzero(fit.sample.w))
-    trace, enp = float(vb.trace()), float(vvbb.trace())
-    # The trace of the square of L + L' - LL', which is I - R.
-    square = 2 * enp + ((2 * vb - 4 * vvbb) * vb.T + vvbb * vvbb.T).sum()
-    delta1 = count - 2 * trace + enp
-    return Traces(trace, enp, delta1, 2 * delta1 - count + float(square))
 
 
 def _products(fit: Smooth, w: Floats, count: int) -> Any:
@@ -175,7 +205,7 @@ def _products(fit: Smooth, w: Floats, count: int) -> Any:
 
     def of_part(part: slice) -> tuple[Integers, Floats]:
         used, shares = fit.cells.terms(x, part)
-        shares[w[part] == 0] = 0
+        shares[:, :, w[part] == 0] = 0
         vertices, fits = np.arange(total), fit.plain
         if not dense:
             vertices = np.union1d(fit.near.reaching(fits.windows, x[:, part]), used)

@@ -1,0 +1,61 @@
+"""Sorting and moving many rows, on several threads."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ogive.data.blocks import even_slices
+from ogive.data.columns import Floats, Integers
+from ogive.data.threads import parallel_map
+
+_ROWS_A_TASK = 1 << 16
+
+
+def in_parts(count: int, work: Callable[[slice], object]) -> None:
+    """Do some work on each stretch of `count` rows."""
+    list(parallel_map(work, even_slices(count, _ROWS_A_TASK)))
+
+
+def sort_order(values: Floats) -> Integers:
+    """An order that sorts finite values; for many of them, several times faster than argsort."""
+    if len(values) < _ROWS_A_TASK:
+        return values.argsort()
+    # Plain integers sort fastest, so each gets a coarse value above its position.
+    bits, low, keys = len(values).bit_length(), values.min(), np.empty(len(values), np.int64)
+    scale = 2.0 ** (62 - bits) / max(values.max() - low, 1e-280)
+
+    def fill(part: slice) -> None:
+        keys[part] = (values[part] - low) * scale
+        keys[part] <<= bits
+        keys[part] |= np.arange(part.start, part.stop)
+
+    in_parts(len(keys), fill)
+    keys.sort()
+    # Only rows with the same coarse value can be out of order.
+    tied = np.flatnonzero((keys[1:] ^ keys[:-1]) < 1 << bits)
+    keys &= (1 << bits) - 1
+    if (values[keys[tied]] <= values[keys[tied + 1]]).all():
+        return keys
+    return keys[taken(values, keys).argsort(kind="stable")]
+
+
+def taken(values: Any, order: Integers) -> Any:
+    """The values, or each row of them, in an order."""
+    result = np.empty((*values.shape[:-1], len(order)), values.dtype)
+
+    def fill(part: slice) -> None:
+        for given, row in zip(np.atleast_2d(values), np.atleast_2d(result), strict=True):
+            given.take(order[part], out=row[part], mode="clip")
+
+    in_parts(len(order), fill)
+    return result
+
+
+def put_back(values: Floats, order: Integers) -> Floats:
+    """Undo `taken`, along the first axis."""
+    result = np.empty_like(values)
+    in_parts(len(order), lambda part: result.__setitem__(order[part], values[part]))
+    return result
