@@ -34,7 +34,7 @@ def by_rows(function: Callable[..., Any], *values: Any) -> Any:
             missing.append(value)
         else:
             array = da.asarray(value).rechunk({0: chunks})
-            operands += [array, ("row", *((place, axis) for axis in range(1, array.ndim)))]
+            operands += [array, ("row", *(f"{place} {axis}" for axis in range(1, array.ndim)))]
             missing.append(np.full((1, *array.shape[1:]), np.nan))
     blank = function(*missing)[:0]  # a row that was left out shows the shape of the result
     axes = {f"axis {axis}": length for axis, length in enumerate(blank.shape[1:])}

@@ -12,10 +12,15 @@ T = TypeVar("T")
 QUIET_SECONDS = 2.0
 
 
+def is_watched() -> bool:
+    """Whether a bar could be seen from this thread."""
+    on_terminal = sys.stderr is not None and sys.stderr.isatty()
+    return on_terminal and threading.current_thread() is threading.main_thread()
+
+
 def track(items: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:
     """The same items, with a bar if going through them turns out to be slow."""
-    on_terminal = sys.stderr is not None and sys.stderr.isatty()
-    if not on_terminal or threading.current_thread() is not threading.main_thread():
+    if not is_watched():
         return items
     from tqdm import tqdm
 

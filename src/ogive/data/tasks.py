@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial, reduce
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 import dask
@@ -18,7 +18,7 @@ from dask.base import get_scheduler
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task, TaskRef
 
-from ogive.data.progress import track
+from ogive.data.progress import is_watched, track
 from ogive.data.threads import as_worker
 from ogive.errors import OgiveError
 
@@ -26,16 +26,34 @@ _MERGED_AT_ONCE = 16
 _planning = threading.Lock()  # Dask's settings are global
 
 
+class _Plan(NamedTuple):
+    """For each partition, the task that reads it, and the graph that those tasks rest on.
+
+    Such a task is run inside the one that uses it, so that no rows can be moved in between.
+    """
+
+    graph: dict[Any, Any]
+    parts: list[Any]
+
+    @classmethod
+    def of(cls, frame: Any) -> _Plan:
+        # Tuning would join partitions when few columns are read, and so move their bounds.
+        with _planning, dask.config.set({"optimization.tune.active": False}):
+            frame = frame.optimize()
+        graph, keys = dict(frame.__dask_graph__()), frame.__dask_keys__()
+        return cls(graph, [graph[k] if isinstance(graph[k], Task) else TaskRef(k) for k in keys])
+
+
 class Partitions:
     """`work(partition)`, or `work(partition, argument)` for those numbered in `arguments`."""
 
     def __init__(self, frame: Any) -> None:
         self.frame = frame
-        self._plans: dict[tuple[Any, ...], tuple[dict[Any, Any], list[Any]]] = {}
+        self._plans: dict[tuple[Any, ...], _Plan] = {}
         self._sent: tuple[Any, list[Any]] = None, []  # a client, and the partitions that it holds
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_plans": {}, "_sent": (None, [])}
+        return vars(Partitions(self.frame))
 
     @cached_property
     def sizes(self) -> list[int]:
@@ -77,14 +95,15 @@ class Partitions:
                 lot = map(TaskRef, keys[start : start + _MERGED_AT_ONCE])
                 graph[name, start] = Task((name, start), _merge, packed, *lot)
             keys = [(name, start) for start in starts]
-        (result,) = _computed(graph, keys, leaves)
+        (result,) = _computed(graph, keys, leaves if is_watched() else [])
         return _unless_refused(result)
 
     def _graph(
         self, labels: Sequence[Any], work: Callable[..., Any], arguments: Mapping[int, Any] | None
     ) -> tuple[dict[Any, Any], list[Any]]:
         labels = list(labels or self.frame.columns[:1])
-        graph, parts = self._reading(labels)
+        plan = self._reading(labels)
+        graph, parts = dict(plan.graph), plan.parts
         name, packed, keys = _new_name("pass"), cloudpickle.dumps(work), []
         for number in range(len(parts)) if arguments is None else arguments:
             call = partial(_attempt, packed, () if arguments is None else (arguments[number],))
@@ -92,18 +111,12 @@ class Partitions:
             graph[name, number] = Task((name, number), call, parts[number])
         return graph, keys
 
-    def _reading(self, labels: list[Any]) -> tuple[dict[Any, Any], list[Any]]:
-        """A graph, and for each partition the task that gives these columns.
-
-        Such a task is run inside the one that uses it, so no rows can be moved in between.
-        """
+    def _reading(self, labels: list[Any]) -> _Plan:
         if sent := self._sent_once():
-            return {}, [Task(None, itemgetter(labels), future) for future in sent]
+            return _Plan({}, [Task(None, itemgetter(labels), future) for future in sent])
         if (key := tuple(labels)) not in self._plans:
-            plan = _planned(self.frame[labels])
-            self._plans[key] = dict(plan.__dask_graph__()), plan.__dask_keys__()
-        graph, keys = self._plans[key]
-        return dict(graph), [graph[k] if isinstance(graph[k], Task) else TaskRef(k) for k in keys]
+            self._plans[key] = _Plan.of(self.frame[labels])
+        return self._plans[key]
 
     def _sent_once(self) -> list[Any]:
         """A frame made from one in the client's memory would travel again in every pass."""
@@ -113,48 +126,42 @@ class Partitions:
             is_local = all(type(leaf).__name__ in ("FromPandas", "FromArray") for leaf in leaves)
             self._sent = client, []
             if client is not None and is_local:
-                graph, keys = dict(self._whole.__dask_graph__()), self._whole.__dask_keys__()
+                plan = self.frame.optimize()
+                graph, keys = dict(plan.__dask_graph__()), plan.__dask_keys__()
                 self._sent = client, client.get(graph, keys, sync=False)
         return self._sent[1]
 
     @cached_property
-    def _whole(self) -> Any:
-        """All lazy results share these tasks: after a shuffle, no others give the same order."""
-        return _planned(self.frame)
+    def _whole(self) -> _Plan:
+        """All lazy results share this plan: after a shuffle, no other gives the same order."""
+        return _Plan.of(self.frame)
 
     def lazy_array(self, work: Callable[..., Any], arguments: Mapping[int, Any], blank: Any) -> Any:
         """The results as a Dask array. `blank` is the result for no rows."""
-        name, parts, layer = _new_name("rows"), self._whole.__dask_keys__(), {}
-        for number, part in enumerate(parts):
+        name, packed, graph = _new_name("rows"), cloudpickle.dumps(work), dict(self._whole.graph)
+        for number, part in enumerate(self._whole.parts):
             key = (name, number, *[0] * (blank.ndim - 1))
             if number in arguments:
-                layer[key] = Task(key, partial(_run, work, (arguments[number],)), TaskRef(part))
+                graph[key] = Task(key, partial(_run, packed, (arguments[number],)), part)
             else:
-                layer[key] = Task(key, partial(np.copy, blank))
+                graph[key] = Task(key, partial(np.copy, blank))
         chunks = (tuple(self.sizes), *((length,) for length in blank.shape[1:]))
-        graph = HighLevelGraph.from_collections(name, dict(self._whole.__dask_graph__()) | layer)
-        return da.Array(graph, name, chunks, meta=blank)
+        return da.Array(HighLevelGraph.from_collections(name, graph), name, chunks, meta=blank)
 
     def lazy_frame(self, work: Callable[..., Any], arrays: Sequence[Any], meta: Any) -> Any:
         """A Dask frame of `work(partition, *chunks)`, for arrays with a chunk a partition."""
-        name, graph, keys = _new_name("table"), dict(self._whole.__dask_graph__()), []
+        name, graph, keys = _new_name("table"), dict(self._whole.graph), []
         for array in arrays:
             graph |= array.__dask_graph__()
-        for number, part in enumerate(self._whole.__dask_keys__()):
+        for number, part in enumerate(self._whole.parts):
             chunks = (TaskRef((array.name, number)) for array in arrays)
             keys.append((name, number))
-            graph[name, number] = Task((name, number), work, TaskRef(part), *chunks)
-        return dd.from_graph(graph, meta, self._whole.divisions, keys, name)
+            graph[name, number] = Task((name, number), work, part, *chunks)
+        return dd.from_graph(graph, meta, self.frame.divisions, keys, name)
 
 
 def _new_name(kind: str) -> str:
     return f"ogive-{kind}-{uuid.uuid4().hex}"
-
-
-def _planned(frame: Any) -> Any:
-    """Tuning would join partitions when few columns are read, and so move their bounds."""
-    with _planning, dask.config.set({"optimization.tune.active": False}):
-        return frame.optimize()
 
 
 def _client() -> Any:
@@ -181,15 +188,15 @@ def _computed(graph: dict[Any, Any], keys: list[Any], watched: list[Any]) -> Ite
         futures.clear()
 
 
-def _run(work: Callable[..., Any], arguments: tuple[Any, ...], first: Any) -> Any:
+def _run(packed: bytes, arguments: tuple[Any, ...], first: Any) -> Any:
     with as_worker():
-        return work(first, *arguments)
+        return cloudpickle.loads(packed)(first, *arguments)
 
 
 def _attempt(packed: bytes, arguments: tuple[Any, ...], first: Any) -> Any:
     """A refusal travels as a result, so that the one for the earliest rows is the one raised."""
     try:
-        return _run(cloudpickle.loads(packed), arguments, first)
+        return _run(packed, arguments, first)
     except OgiveError as refusal:
         return OgiveError(str(refusal))
 
