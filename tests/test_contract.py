@@ -10,7 +10,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ogive as og
-from ogive.data import sources
 from ogive.data.files import scans
 
 ROWS, GAPS = 403, [3, 77, 402]
@@ -183,7 +182,7 @@ def test_row_order_does_not_matter(model):
 @every_model
 def test_block_size_and_threads_do_not_matter(model, monkeypatch):
     expected, found = answers(usual(model)), []
-    monkeypatch.setattr(sources, "MOST_BLOCK_ROWS", 70)
+    monkeypatch.setattr("ogive.data.sources.base.MOST_BLOCK_ROWS", 70)
     for threads in (1, 3):
         og.set_threads(threads)
         found.append(answers(model(DATA)))

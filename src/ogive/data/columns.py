@@ -5,6 +5,8 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import repeat
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -43,15 +45,20 @@ class Factor:
         """The same values under other levels; one that `levels` lacks becomes missing."""
         if levels == self.levels:
             return self
-        position = dict(zip(levels, range(len(levels)), strict=True))
-        table = [*(position.get(level, -1) for level in self.levels), -1]
-        return Factor(small_codes(table, len(levels)).take(self.codes), levels, self.kind)
+        return Factor(_translation(self.levels, levels).take(self.codes), levels, self.kind)
 
     def used_levels(self) -> list[str]:
         """The levels that occur, in the order of `levels`."""
         seen = np.zeros(len(self.levels) + 1, bool)
         seen[self.codes] = True
         return [self.levels[code] for code in np.flatnonzero(seen[:-1]).tolist()]
+
+
+@lru_cache(maxsize=16)
+def _translation(old: tuple[str, ...], new: tuple[str, ...]) -> Integers:
+    """The new code for each old one. Every block of every pass asks for the same table."""
+    position = dict(zip(new, range(len(new)), strict=True))
+    return small_codes([*map(position.get, old, repeat(-1)), -1], len(new))
 
 
 # Numbers, dates (days) and datetimes (seconds) are float64 with NaN for missing.

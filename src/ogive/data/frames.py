@@ -70,7 +70,7 @@ def _unusable(name: str, held: object) -> OgiveError:
 
 
 def _factor(codes: Any, labels: Sequence[Any], kind: FactorKind, *, sort: bool = False) -> Factor:
-    levels = tuple(label if type(label) is str else level_label(label) for label in labels)
+    levels = tuple(labels if set(map(type, labels)) == {str} else map(level_label, labels))
     factor = Factor(small_codes(codes, len(levels)), levels, kind)
     # Sorted once here, the codes need no translation in each pass.
     if sort and len(levels) <= _MOST_LEVELS_WORTH_SORTING:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -41,19 +42,23 @@ class Tally(NamedTuple):
 
     def used(self) -> dict[str, int]:
         """The counts of the levels that occur."""
-        return {self.levels[code]: int(self.counts[code]) for code in np.flatnonzero(self.counts)}
+        counts = self.counts.tolist()
+        return dict(compress(zip(self.levels, counts, strict=True), counts))
 
     def ordered(self) -> tuple[str, ...]:
         """The levels that occur, in the factor's own order or else R's."""
-        return tuple(self.used()) if self.has_order else sort_levels(self.used())
+        used = self.levels if self.counts.all() else tuple(self.used())
+        return used if self.has_order else sort_levels(used)
 
 
 def refuse_numbers_as_text(label: str, tally: Tally) -> None:
     """Text that is nearly all numbers is far more often a slip than a factor."""
+    if tally.kind != "text":
+        return
     counts = tally.used()
     odd = [level for level in counts if parse_number(level) is None]
     odd_share = sum(counts[level] for level in odd) / max(sum(counts.values()), 1)
-    if tally.kind != "text" or (4 * len(odd) > len(counts) and odd_share > 0.1):
+    if 4 * len(odd) > len(counts) and odd_share > 0.1:
         return
     exceptions = f" except {listing(odd, 5)}" if odd else f", such as {listing(list(counts)[:3])}"
     raise OgiveError(

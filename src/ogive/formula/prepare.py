@@ -9,6 +9,7 @@ import numpy as np
 
 from ogive.data.blocks import Blocks
 from ogive.data.columns import LOGICAL_LEVELS, Factor
+from ogive.data.lazy import is_lazy
 from ogive.data.sources import Source, as_source
 from ogive.errors import OgiveError, did_you_mean, missing_column, warn
 from ogive.formula import syntax
@@ -93,7 +94,7 @@ def selection_of(
 
 def _as_mask(subset: Any, source: Source) -> Any:
     """A subset given as positions, counted from 0, as true and false."""
-    if subset is None or isinstance(subset, str):
+    if subset is None or isinstance(subset, str) or is_lazy(subset):
         return subset
     positions = np.asarray(subset)
     if positions.dtype.kind not in "iu" or positions.ndim != 1:

@@ -11,8 +11,9 @@ from ogive.data.columns import Floats
 from ogive.errors import warn
 from ogive.numerics.basis import Basis
 from ogive.numerics.cholesky import whiten
+from ogive.numerics.compact import selector
 from ogive.numerics.matrix import Rows
-from ogive.numerics.products import cross
+from ogive.numerics.products import Products, cross, products
 
 
 def aliases(training: Blocks[Rows], basis: Basis) -> Floats:
@@ -21,17 +22,19 @@ def aliases(training: Blocks[Rows], basis: Basis) -> Floats:
     if not len(aliased):
         return np.empty((basis.rank, 0))
 
-    def step(rows: Rows) -> tuple[Floats, Floats]:
+    def step(rows: Rows) -> tuple[Products, Floats]:
         z, weights = basis.apply(rows.x), rows.weighted(np.ones(rows.x.size))
-        return cross(z, z, weights), cross(z, rows.x.select(aliased), weights)
+        return products(z, rows.w), cross(z, rows.x.select(aliased), weights)
 
-    gram, products = training.reduce(step)
-    return whiten(gram).solve(products)
+    gram, mixed = training.reduce(step)
+    shape = training.first(lambda rows: basis.apply(rows.x.without_rows()))
+    return whiten(gram.compact(shape)).solve(mixed)
 
 
 def check_estimable(new: Blocks[Rows], basis: Basis, relations: Floats) -> None:
     """Warn of new rows that break the relations, from `aliases`, that made columns aliased."""
-    chosen, sizes = np.delete(np.eye(basis.width), basis.kept, axis=1), np.abs(relations)
+    chosen = selector(np.delete(np.arange(basis.width), basis.kept), basis.width).T
+    sizes = np.abs(relations)
 
     def step(rows: Rows) -> int:
         z, given = basis.apply(rows.x), rows.x.times(chosen)

@@ -12,6 +12,7 @@ import numpy as np
 
 from ogive.data.columns import Floats
 from ogive.numerics.basis import Basis
+from ogive.numerics.compact import Square
 from ogive.numerics.matrix import Matrix
 
 
@@ -34,7 +35,7 @@ class Local(NamedTuple):
 class Robust:
     """A sandwich covariance of the working coefficients."""
 
-    matrix: Floats
+    matrix: Square
     kind: str  # "HC0" to "HC3"
     clusters: dict[str, int]  # the number of groups in each cluster column
 
@@ -46,7 +47,7 @@ class Estimates:
     coef: Floats
     basis: Basis
     working: Floats
-    bread: Floats  # the inverse of Z'WZ
+    bread: Square  # the inverse of Z'WZ
     dispersion: float
     model_df: float  # of the model's own t tests; infinite for z tests
     robust: Robust | None = None
@@ -59,7 +60,7 @@ class Estimates:
         return self.model_df
 
     @property
-    def covariance(self) -> Floats:
+    def covariance(self) -> Square:
         return self.dispersion * self.bread if self.robust is None else self.robust.matrix
 
     @cached_property

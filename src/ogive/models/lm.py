@@ -73,7 +73,7 @@ def lm(
         return by_group(call, data, by)
     prepared = call.prepare(data)
     require_numeric_response(prepared.design, "lm")
-    fit = from_solution(call, prepared, least_squares(prepared.rows))
+    fit = from_solution(call, prepared, least_squares(prepared.rows, compact=True))
     for caution in fit.cautions():
         warn(caution)
     return fit.with_covariance(vcov, clustered_default="HC1")
@@ -170,15 +170,15 @@ class LinearModel(LinearFit):
         if np.array_equal(columns, np.arange(len(columns))):
             rank = int(basis.kept.searchsorted(len(columns)))
             return self.deviance + float(self.effects[rank:] @ self.effects[rank:]), rank
-        if basis.rank == basis.width and len(columns) > basis.width - 500:
+        bread = self.estimates.bread
+        if basis.rank == basis.width < len(columns) + 500 and isinstance(bread, np.ndarray):
             # What the other columns explain is the Wald statistic for their being zero.
             others = np.delete(basis.kept_coef(np.eye(basis.rank)), columns, axis=0)
-            loss = restricted_chi_square(others, self.estimates.working, self.estimates.bread)
+            loss = restricted_chi_square(others, self.estimates.working, bread)
             if not math.isnan(loss):
                 return self.deviance + loss, len(columns)
-        solution = least_squares(
-            self.training.rows.map(lambda r: r._replace(x=r.x.select(columns)))
-        )
+        fewer = self.training.rows.map(lambda rows: rows._replace(x=rows.x.select(columns)))
+        solution = least_squares(fewer, compact=True)
         return solution.rss, solution.basis.rank
 
     def residuals(self, type: str = "response") -> Floats:
@@ -231,6 +231,8 @@ class LinearModel(LinearFit):
         if not df or not self.df_residual or self._is_constant:
             return math.nan
         if estimates.robust is not None:
+            if df > estimates.df and len(estimates.robust.clusters) == 1:
+                return math.nan  # there are too few clusters to test so many coefficients
             covariance = estimates.covariance[first:, first:]
             return wald.chi_square(estimates.working[first:], covariance) / df
         mean_square = self.sums_of_squares["regression"] / df
@@ -283,10 +285,13 @@ class LinearModel(LinearFit):
         array([71.99])
         """
         from ogive.distributions.continuous import StudentT
+        from ogive.distributions.lazy import distribution_of
 
         data = self.rows_of(new, weights=weights)
         mean, error = self.linear_predictor(data, std_errors=True).T
-        return StudentT(mean, self._spread(data, error), self.estimates.df or math.nan)
+        return distribution_of(
+            StudentT, mean, self._spread(data, error), self.estimates.df or math.nan
+        )
 
     @remembered
     def _residual_lines(self) -> tuple[str | layout.Grid, ...]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ogive.data.columns import Floats, Integers
+from ogive.numerics.compact import Compact, Square, selector
 from ogive.numerics.matrix import Matrix
 
 
@@ -86,14 +87,19 @@ class Basis:
         """The model's coefficients, from those of the working columns."""
         return self.padded(self.kept_coef(working))
 
-    def covariance(self, working: Floats) -> Floats:
+    def covariance(self, working: Square) -> Floats:
         """The covariance of the model's coefficients, from that of the working ones."""
-        return self.coef(self.coef(working).T)
+        return self.coef(self.coef(np.asarray(working)).T)
 
-    def variances(self, working: Floats) -> Floats:
+    def variances(self, working: Square) -> Floats:
         """The diagonal of `covariance`."""
-        if self.replaced is not None:
-            return self.covariance(working).diagonal().copy()
+        if self.replaced is not None and self.recipes is not None:
+            unchanged = np.isin(np.arange(self.rank), self.replaced, invert=True) * 1.0
+            change = Compact(unchanged, self.recipes, selector(self.replaced, self.rank))
+            if self.centre is not None:
+                first, shift = np.eye(1, self.rank), -self.centre[None, self.kept]
+                change = Compact(np.ones(self.rank), first, shift) @ change
+            return self.padded((change @ working @ change.T).diagonal().copy())
         variances = working.diagonal().copy()
         if self.centre is not None:
             intercept = -self.centre[self.kept]

@@ -26,12 +26,13 @@ def block_distinct(values: Floats) -> Floats:
 
 def distinct(blocks: Blocks[Floats]) -> Floats:
     """The sorted distinct values of all blocks."""
-    pieces: list[Floats] = []
-    for piece in blocks.results(block_distinct):
-        pieces.append(piece)
-        if sum(map(len, pieces)) > 4 * len(pieces[0]):
-            pieces = [np.unique(np.concatenate(pieces))]
-    return pieces[0] if len(pieces) == 1 else np.unique(np.concatenate(pieces))
+    return blocks.reduce(block_distinct, _union)
+
+
+def _union(left: Floats, right: Floats) -> Floats:
+    # A stable sort merges two sorted runs in one sweep.
+    both = np.sort(np.concatenate([left, right]), kind="stable")
+    return both[np.append(True, both[1:] != both[:-1])] if len(both) else both
 
 
 class Codebook:

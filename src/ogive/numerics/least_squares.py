@@ -9,7 +9,9 @@ Small or very ill-conditioned problems are then refined with compensated residua
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,13 +20,12 @@ from ogive.data.blocks import Blocks
 from ogive.data.columns import Floats, Integers
 from ogive.errors import OgiveError
 from ogive.numerics.basis import Basis
-from ogive.numerics.cholesky import Whitener, whiten
+from ogive.numerics.cholesky import MOST_GROWTH, Whitener, whiten
+from ogive.numerics.compact import Compact, Square, principal
 from ogive.numerics.compensated import accurate_gradient, accurate_sum
 from ogive.numerics.matrix import Matrix, Rows
 from ogive.numerics.products import Products, products
 
-# Cross-products are trusted while they lose no more than this factor of precision.
-MOST_GROWTH = 2e5
 # A column is aliased if what it adds is below this share of its spread about its mean...
 ALIASED_SHARE = 1e-8
 # ...or within the rounding of the columns that reproduce it, 15-digit text files included.
@@ -64,7 +65,7 @@ class _System(NamedTuple):
     """The normal equations for the working columns and the response less `y_centre`."""
 
     basis: Basis
-    xx: Floats
+    xx: Square
     xy: Floats
     yy: float
     y_centre: float
@@ -73,7 +74,7 @@ class _System(NamedTuple):
 
     def keeping(self, places: Integers) -> _System:
         basis = replace(self.basis, kept=self.basis.kept[places])
-        xx, xy, means = self.xx[np.ix_(places, places)], self.xy[places], self.means[places]
+        xx, xy, means = principal(self.xx, places), self.xy[places], self.means[places]
         return self._replace(basis=basis, xx=xx, xy=xy, means=means)
 
     def sizes(self) -> Floats:
@@ -82,23 +83,37 @@ class _System(NamedTuple):
         return sizes if centre is None else sizes + np.abs(centre[self.basis.kept]) * sizes[0]
 
 
-def least_squares(rows: Blocks[Rows], *, refine: bool = True) -> Solution:
+def least_squares(rows: Blocks[Rows], *, refine: bool = True, compact: bool = False) -> Solution:
     """Regress the response, less any offset, on the columns.
 
-    `refine=False` skips the last digits, for callers that go on to iterate.
+    `refine=False` skips the last digits, for callers that go on to iterate. `compact=True`
+    allows a Compact whitener, which spares a large factor its square array.
     """
     shape, centre, y_centre = rows.first(_first_look)
-    first = _gather(rows, shape, Basis(shape.width, np.arange(shape.width), centre), y_centre)
-    system, whitener = _full_rank(rows, shape, first)
+    gather = partial(_gather, rows, shape, y_centre, compact)
+    first = gather(Basis(shape.width, np.arange(shape.width), centre))
+    system, whitener = _full_rank(gather, shape, first)
     effects = whitener.matrix @ system.xy
     working = effects @ whitener.matrix
     rss = max(system.yy - float(effects @ effects), 0.0)
+    if isinstance(whitener.matrix, Compact):
+        effects = _in_turn(effects, system, np.flatnonzero(whitener.matrix.spine))
     if y_centre:
         working[0] += y_centre
-        effects[0] += y_centre / whitener.matrix[0, 0]
+        effects[0] += y_centre * system.means[0]
     coef = system.basis.coef(working)
     solution = Solution(coef, system.basis, working, whitener, effects, rss, system.counts)
     return _refine(rows, solution, first, system) if refine and len(working) else solution
+
+
+def _in_turn(effects: Floats, system: _System, levels: Integers) -> Floats:
+    """From effects with the levels first to the model's order. Their total goes to the first."""
+    start, stop = levels[0], levels[-1] + 1
+    before = whiten(system.xx[:start, :start]).matrix @ system.xy[:start]
+    squares = max(effects[:stop] @ effects[:stop] - before @ before, 0)
+    return np.concatenate(
+        [before, [math.sqrt(squares)], np.zeros(stop - start - 1), effects[stop:]]
+    )
 
 
 def _first_look(rows: Rows) -> tuple[Matrix, Floats | None, float]:
@@ -127,7 +142,9 @@ def count_rows(rows: Rows) -> Counts:
     return Counts(len(positive), rows.place.missing, float(np.log(positive).sum()))
 
 
-def _gather(blocks: Blocks[Rows], shape: Matrix, basis: Basis, y_centre: float) -> _System:
+def _gather(
+    blocks: Blocks[Rows], shape: Matrix, y_centre: float, compact: bool, basis: Basis
+) -> _System:
     def step(rows: Rows) -> _Sums:
         z, y = basis.apply(rows.x), rows.net_y - y_centre if y_centre else rows.net_y
         with np.errstate(over="ignore", invalid="ignore"):
@@ -140,7 +157,7 @@ def _gather(blocks: Blocks[Rows], shape: Matrix, basis: Basis, y_centre: float) 
         return _Sums(xx, xy, yy, totals, count_rows(rows))
 
     sums = blocks.reduce(step)
-    xx = sums.xx.assemble(basis.apply(shape))
+    xx = (sums.xx.compact if compact else sums.xx.assemble)(basis.apply(shape))
     if not math.isfinite(xx.trace() + sums.yy):
         raise OgiveError("Some values are too large to square (beyond 1e150). Use larger units.")
     weight, totals = (sums.totals[0], sums.totals[1:]) if len(sums.totals) else (xx[0, 0], xx[0])
@@ -148,7 +165,9 @@ def _gather(blocks: Blocks[Rows], shape: Matrix, basis: Basis, y_centre: float) 
     return _System(basis, xx, sums.xy, sums.yy, y_centre, means, sums.counts)
 
 
-def _full_rank(rows: Blocks[Rows], shape: Matrix, first: _System) -> tuple[_System, Whitener]:
+def _full_rank(
+    gather: Callable[[Basis], _System], shape: Matrix, first: _System
+) -> tuple[_System, Whitener]:
     """Drop aliased columns and replace ill-conditioned ones, until the system is sound."""
     lengths = first.xx.diagonal()
     varies = lengths > (0 if first.basis.centre is None else (ROUNDING * first.sizes()) ** 2)
@@ -160,9 +179,9 @@ def _full_rank(rows: Blocks[Rows], shape: Matrix, first: _System) -> tuple[_Syst
         if whitener.growth.max(initial=1) <= MOST_GROWTH:
             return system, whitener
         suspects = np.flatnonzero(whitener.growth > MOST_GROWTH)
-        combinations = whitener.matrix[suspects] / whitener.matrix[suspects, suspects][:, None]
+        combinations = whitener.matrix[suspects] / whitener.matrix.diagonal()[suspects, None]
         basis = system.basis.replacing(suspects, combinations)
-        system = _gather(rows, shape, basis, first.y_centre)
+        system = gather(basis)
         aliased = _aliased(system, first, shape)
         if len(aliased):
             system = first = first.keeping(np.delete(np.arange(basis.rank), aliased))

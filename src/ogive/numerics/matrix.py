@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ogive.data.columns import Column, Floats, Integers, Mask
+from ogive.numerics.compact import Compact, Square
+
+LARGE_FACTOR = 256
 
 
 class Cells(NamedTuple):
@@ -107,17 +110,31 @@ class Matrix:
             totals = np.concatenate([totals, *(c.condense(c.totals(per_row)) for c in self.cells)])
         return totals if self.order is None else totals[self.order]
 
-    def quadratic_form(self, square: Floats) -> QuadraticForm:
+    def large_factor(self) -> int | None:
+        """Which of `cells` has most of the columns, if they are too many for a square array."""
+        for which, (cells, span) in enumerate(zip(self.cells, self.spans()[1:], strict=True)):
+            if cells.contrast is None and cells.size >= LARGE_FACTOR:
+                used = np.count_nonzero((self.places >= span.start) & (self.places < span.stop))
+                if 3 * used >= 2 * self.spans()[-1].stop:
+                    return which
+        return None
+
+    def quadratic_form(self, square: Square) -> QuadraticForm:
         """The function from blocks shaped like this one to each row's x' square x."""
-        full, spans = self.stored(self.stored(square).T), self.spans()
-        dense = spans[0]
-        mixed, pairs = [], {}
+        if isinstance(square, Compact):
+            parts = (square.spine, square.left, square.right)
+            full: Square = Compact(*(self.stored(part.T).T for part in parts))
+        else:
+            full = self.stored(self.stored(square).T)
+        (dense, *spans), mixed, pairs = self.spans(), [], {}
         for i, cells in enumerate(self.cells):
-            rows = cells.spread(full[spans[i + 1]])
-            mixed.append(2 * np.ascontiguousarray(rows[:, dense]))
+            mixed.append(2 * np.ascontiguousarray(cells.spread(full[spans[i], dense])))
             for j, other in enumerate(self.cells[: i + 1]):
-                pair = other.spread(rows[:, spans[j + 1]].T)
-                pairs[i, j] = pair.diagonal().copy() if i == j else 2 * pair
+                if i == j and cells.contrast is None:
+                    pairs[i, j] = full.diagonal()[spans[i]].copy()
+                else:
+                    pair = other.spread(cells.spread(full[spans[i], spans[j]]).T)
+                    pairs[i, j] = pair.diagonal().copy() if i == j else 2 * pair
         return QuadraticForm(full[dense, dense].copy(), mixed, pairs)
 
     def take(self, rows: Integers | Mask | slice) -> Matrix:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ogive.data.columns import Floats
+from ogive.numerics.compact import Compact, Square
 from ogive.numerics.matrix import Cells, Matrix
 
 # From this many dense columns on, a sparse product beats counting column by column.
@@ -24,21 +26,38 @@ class Products(NamedTuple):
         """The square matrix, for the model columns of blocks shaped like `shape`."""
         full = self.dense
         if shape.cells:
-            dense, *spans = shape.spans()
-            full = np.zeros((spans[-1].stop,) * 2)
-            full[dense, dense] = self.dense
-            pairs = iter(self.pairs)
-            for i, (cells, span) in enumerate(zip(shape.cells, spans, strict=True)):
-                _mirror(full, span, dense, cells.condense(self.mixed[i]))
-                for other, other_span in zip(shape.cells[: i + 1], spans, strict=False):
-                    _mirror(full, span, other_span, _condense(next(pairs), cells, other))
+            full = np.zeros((shape.spans()[-1].stop,) * 2)
+            for rows, columns, block in self._pieces(shape):
+                full[columns, rows], full[rows, columns] = block.T, block
         return full if shape.order is None else full.take(shape.order, 0).take(shape.order, 1)
 
+    def compact(self, shape: Matrix) -> Square:
+        """Like `assemble`, but Compact if most columns are the levels of one large factor."""
+        which = shape.large_factor()
+        if which is None:
+            return self.assemble(shape)
+        levels, size = shape.spans()[which + 1], shape.spans()[-1].stop
+        spine, others = np.zeros(size), np.delete(np.arange(size), levels)
+        spine[levels] = self.pairs[(which + 1) * (which + 2) // 2 - 1]
+        border = np.zeros((len(others), size))
+        for rows, columns, block in self._pieces(shape, skip=which):
+            for span, across, values in ((columns, rows, block.T), (rows, columns, block)):
+                if span != levels:
+                    border[others.searchsorted(span.start) :][: len(values), across] = values
+        order = shape.places
+        places = np.flatnonzero((order < levels.start) | (order >= levels.stop))
+        border = border[others.searchsorted(order[places])].take(order, axis=1)
+        return Compact.bordered(spine[order], places, border)
 
-def _mirror(full: Floats, rows: slice, columns: slice, block: Floats) -> None:
-    full[rows, columns] = block
-    if rows != columns:
-        full[columns, rows] = block.T
+    def _pieces(self, shape: Matrix, skip: int = -1) -> Iterator[tuple[slice, slice, Floats]]:
+        """The blocks on and below the diagonal, but for that of the cells `skip` by themselves."""
+        (dense, *spans), pairs = shape.spans(), iter(self.pairs)
+        yield dense, dense, self.dense
+        for i, cells in enumerate(shape.cells):
+            yield spans[i], dense, cells.condense(self.mixed[i])
+            for j, table in zip(range(i + 1), pairs, strict=False):
+                if not i == j == skip:
+                    yield spans[i], spans[j], _condense(table, cells, shape.cells[j])
 
 
 def _condense(table: Any, left: Cells, right: Cells) -> Floats:

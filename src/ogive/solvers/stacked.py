@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ogive.data.columns import Floats, Mask
-from ogive.numerics.least_squares import MOST_GROWTH
+from ogive.numerics.cholesky import MOST_GROWTH
 
 # Residuals this small beside the response, as sums of squares, are near to its rounding.
 _CLOSE_FIT = 1e-10

@@ -17,6 +17,7 @@ from ogive.data.threads import parallel_map
 from ogive.errors import OgiveError, check_choice, check_level, listing, warn
 from ogive.models.base import Fit
 from ogive.models.lm import LinearModel
+from ogive.numerics.matrix import LARGE_FACTOR
 from ogive.validation.replicates import Refitter, Reweighter, Statistic, coefficients
 from ogive.validation.samples import (
     check_count,
@@ -71,7 +72,7 @@ def bootstrap(
     estimates = measure(fit)
     check_count(n, "n", 2, MOST_VALUES // max(len(estimates), 1))
     engine: Refitter | Reweighter = Refitter(fit, sample, measure, list(estimates))
-    if isinstance(fit, LinearModel) and statistic is None and fit.rank:
+    if isinstance(fit, LinearModel) and statistic is None and 0 < fit.rank < LARGE_FACTOR:
         engine = Reweighter(fit)
     runs = _Runs(engine, units, len(estimates))
     drawing, grouping = seed_sequence(seed).spawn(2)

@@ -133,7 +133,7 @@ def _fold_totals(fit: Any, sample: Sample, folds: Integers, scorer: Scorer) -> F
             scores = linear_folds.leave_one_out(fit, scorer)
             is_scored = ~np.isnan(scores[0])
             return np.vstack([np.where(is_scored, scores, 0), is_scored])
-        is_small = count * fit.rank**2 <= 10**8
+        is_small = count * fit.rank**2 <= 10**7
         if is_small and (totals := linear_folds.k_fold(fit, sample, folds, scorer)) is not None:
             return totals
     if count > MOST_REFITS:

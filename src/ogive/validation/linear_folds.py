@@ -14,8 +14,7 @@ from ogive.data.sources import Source
 from ogive.distributions.continuous import StudentT
 from ogive.formula.design import Design
 from ogive.models.lm import LinearModel
-from ogive.numerics.cholesky import whiten
-from ogive.numerics.least_squares import MOST_GROWTH
+from ogive.numerics.cholesky import MOST_GROWTH, whiten
 from ogive.numerics.matrix import QuadraticForm, Rows
 from ogive.numerics.products import products
 from ogive.validation.scores import SCORES, Forecast, Scorer

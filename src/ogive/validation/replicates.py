@@ -14,7 +14,7 @@ from ogive.errors import OgiveError, gathered_warnings
 from ogive.formula.parser import parse_formula
 from ogive.models.base import Fit
 from ogive.models.lm import LinearModel
-from ogive.numerics.least_squares import MOST_GROWTH
+from ogive.numerics.cholesky import MOST_GROWTH
 from ogive.numerics.matrix import Rows
 from ogive.numerics.products import products
 from ogive.validation.samples import Sample, refit

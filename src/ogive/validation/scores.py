@@ -33,8 +33,7 @@ def forecast(fit: Any, new: Source | None) -> Forecast:
     distribution = fit.distribution(new, **_weights(fit, new))
     if len(taus):
         return Forecast(distribution.quantile(0.5), distribution)
-    is_spread = fit.call.model == "variance_model"  # which predicts the variance, not the response
-    return Forecast(distribution.mean() if is_spread else fit.predict(new), distribution)
+    return Forecast(fit.predict(new), distribution)
 
 
 def _weights(fit: Any, new: Source | None) -> dict[str, Any]:
