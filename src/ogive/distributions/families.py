@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import ClassVar, NamedTuple
+from functools import cache, cached_property
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -53,8 +54,11 @@ class Family(ABC):
         """The deviance of each row, at weight 1."""
 
     @abstractmethod
-    def log_likelihood(self, y: Floats, w: Floats, trials: Floats, dispersion: float) -> Floats:
-        """The log-likelihood of each row if its mean were its own response."""
+    def log_likelihood(self, y: Floats, w: Floats, trials: Floats, dispersion: Any) -> Floats:
+        """The log-likelihood of each row if its mean were its own response.
+
+        `dispersion` is a number, or one for each row.
+        """
 
     def residual(self, y: Floats, mean: Mean) -> Floats:
         """The response less the mean."""
@@ -70,11 +74,14 @@ class Family(ABC):
         return self.link.name == self.links[0]
 
     @cached_property
+    def _is_natural(self) -> bool:
+        """Whether the slope of the mean is the variance itself."""
+        return self.is_canonical and self.reaches_ends
+
+    @cached_property
     def eta_range(self) -> tuple[float, float]:
         """The linear predictors that give a possible mean."""
-        with np.errstate(divide="ignore"):
-            low, high = sorted(self.link(np.array(self.mean_range)).tolist())
-        return low, high
+        return _eta_range(self.link, self.mean_range)
 
     def allows(self, eta: Floats) -> bool:
         """Whether every linear predictor gives a possible mean."""
@@ -89,14 +96,28 @@ class Family(ABC):
         falls, rises = map(math.isinf, self.eta_range)
         return 1.0 * (rises & (y >= self.mean_range[1])) - (falls & (y <= 0))
 
-    def terms(self, y: Floats, eta: Floats, observed: bool = False) -> Terms:
-        """The terms at weight 1, with the expected information or else the `observed` one."""
-        mean = self.link.mean(eta)
+    def derivatives(
+        self, y: Floats, eta: Floats, mean: Mean, observed: bool = False
+    ) -> tuple[Floats, Floats]:
+        """The score at weight 1, and the expected information or else the `observed` one."""
+        if self._is_natural:
+            return self.residual(y, mean), mean.slope
         ratio = mean.slope / self.variance(mean)
         score, information = self.residual(y, mean) * ratio, mean.slope * ratio
         if observed and not self.is_canonical:
             information -= score * (self.link.bend(eta, mean) - ratio * self.variance_slope(mean))
-        return Terms(self.deviance(y, mean), score, information)
+        return score, information
+
+    def terms(self, y: Floats, eta: Floats, observed: bool = False) -> Terms:
+        """The deviance at weight 1, together with `derivatives`."""
+        mean = self.link.mean(eta)
+        return Terms(self.deviance(y, mean), *self.derivatives(y, eta, mean, observed))
+
+    def score(self, y: Floats, eta: Floats) -> Floats:
+        """The score alone, for steps that need no more and can spare its last digits."""
+        if self._is_natural:
+            return y - self.link.inverse(eta)
+        return self.derivatives(y, eta, self.link.mean(eta))[0]
 
 
 class Gaussian(Family):
@@ -114,7 +135,7 @@ class Gaussian(Family):
     def deviance(self, y: Floats, mean: Mean) -> Floats:
         return (y - mean.mu) ** 2
 
-    def log_likelihood(self, y: Floats, w: Floats, trials: Floats, dispersion: float) -> Floats:
+    def log_likelihood(self, y: Floats, w: Floats, trials: Floats, dispersion: Any) -> Floats:
         return np.log(w / (2 * np.pi * dispersion)) / 2
 
     def first_guess(self, y: Floats, w: Floats | None, average: float) -> Floats:
@@ -148,7 +169,7 @@ class Binomial(Family):
             return -2 * np.log(y * mean.mu + failed * mean.rest)
         return 2 * (_times_log_ratio(y, mean.mu) + _times_log_ratio(failed, mean.rest))
 
-    def log_likelihood(self, y: Floats, w: Floats, trials: Floats, dispersion: float) -> Floats:
+    def log_likelihood(self, y: Floats, w: Floats, trials: Floats, dispersion: Any) -> Floats:
         if not y @ (1 - y):
             return np.zeros(len(y))
         ways = -np.log1p(trials) - special.betaln(trials * y + 1, trials * (1 - y) + 1)
@@ -174,8 +195,8 @@ class Poisson(Family):
     def deviance(self, y: Floats, mean: Mean) -> Floats:
         return 2 * (_times_log_ratio(y, mean.mu) - (y - mean.mu))
 
-    def log_likelihood(self, y: Floats, w: Floats, trials: Floats, dispersion: float) -> Floats:
-        return -w * (special.entr(y) + y + special.gammaln(y + 1))
+    def log_likelihood(self, y: Floats, w: Floats, trials: Floats, dispersion: Any) -> Floats:
+        return -w * by_count(lambda k: special.entr(k) + k + special.gammaln(k + 1), y)
 
     def first_guess(self, y: Floats, w: Floats | None, average: float) -> Floats:
         return (y + (average or 1)) / 2
@@ -212,14 +233,15 @@ class NegativeBinomial(Poisson):
         shrunk = (y + self.theta) * np.log1p((y - mean.mu) / (mean.mu + self.theta))
         return 2 * (_times_log_ratio(y, mean.mu) - shrunk)
 
-    def log_likelihood(self, y: Floats, w: Floats, trials: Floats, dispersion: float) -> Floats:
+    def log_likelihood(self, y: Floats, w: Floats, trials: Floats, dispersion: Any) -> Floats:
         poisson = super().log_likelihood(y, w, trials, dispersion)
         if math.isinf(self.theta):
             return poisson
         from ogive.distributions.special import stirling_error
 
-        errors = stirling_error(y + self.theta) - stirling_error(np.array([self.theta]))
-        return poisson + w * (errors - np.log1p(y / self.theta) / 2)
+        theta = self.theta
+        extra = by_count(lambda k: stirling_error(k + theta) - np.log1p(k / theta) / 2, y)
+        return poisson + w * (extra - stirling_error(np.array([theta])))
 
 
 class Gamma(Family):
@@ -236,10 +258,10 @@ class Gamma(Family):
         ratio = y / mean.mu
         return 2 * (ratio - 1 - np.log(ratio))
 
-    def log_likelihood(self, y: Floats, w: Floats, trials: Floats, dispersion: float) -> Floats:
+    def log_likelihood(self, y: Floats, w: Floats, trials: Floats, dispersion: Any) -> Floats:
         from ogive.distributions.special import log_gamma_kernel
 
-        return w * (log_gamma_kernel(np.array([1 / dispersion]), np.ones(1)) - np.log(y))
+        return w * (log_gamma_kernel(np.atleast_1d(1 / dispersion), np.ones(1)) - np.log(y))
 
     def first_guess(self, y: Floats, w: Floats | None, average: float) -> Floats:
         return (y + average) / 2  # a response near zero would otherwise outweigh all the others
@@ -258,8 +280,23 @@ class InverseGaussian(Gamma):
     def deviance(self, y: Floats, mean: Mean) -> Floats:
         return (y / mean.mu - 1) ** 2 / y
 
-    def log_likelihood(self, y: Floats, w: Floats, trials: Floats, dispersion: float) -> Floats:
-        return -w * (math.log(2 * math.pi * dispersion) + 3 * np.log(y)) / 2
+    def log_likelihood(self, y: Floats, w: Floats, trials: Floats, dispersion: Any) -> Floats:
+        return -w * (np.log(2 * math.pi * dispersion) + 3 * np.log(y)) / 2
+
+
+def by_count(function: Callable[[Floats], Floats], y: Floats) -> Floats:
+    """`function(y)`, with rows on its last axis. Counts repeat, so each is worked out once."""
+    top = y.max(initial=0)
+    if top < len(y) / 2 and ((counts := y.astype(np.intp)) == y).all():
+        return function(np.arange(top + 1)).take(counts, axis=-1)
+    return function(y)
+
+
+@cache
+def _eta_range(link: Link, mean_range: tuple[float, float]) -> tuple[float, float]:
+    with np.errstate(divide="ignore"):
+        low, high = sorted(link(np.array(mean_range)).tolist())
+    return low, high
 
 
 def _times_log_ratio(y: Floats, mu: Floats) -> Floats:

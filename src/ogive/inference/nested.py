@@ -25,9 +25,7 @@ def compare(fits: Sequence[Any], test: str | None) -> Table:
     model = fits[0].call.model
     if model == "rq":
         return _table(fits, lambda fit: {}, _by_names)
-    if model == "distreg" or (
-        hasattr(fits[0], "family") and "theta" in fits[0]._glance() and _estimates_theta(fits[0])
-    ):
+    if model == "distreg" or getattr(fits[0], "theta", None) is not None:
         return _table(fits, lambda fit: {"log_lik": fit._glance()["log_lik"]}, _by_likelihood)
     largest = min(fits, key=_df_residual)
     test = choose_test(largest, test)
@@ -45,12 +43,8 @@ def compare(fits: Sequence[Any], test: str | None) -> Table:
     return _table(fits, lambda fit: {level: fit.deviance}, by_deviance)
 
 
-def _estimates_theta(fit: Any) -> bool:
-    return fit.call.options.get("theta") is None
-
-
 def _df_residual(fit: Any) -> int:
-    return fit._glance()["df_residual"]
+    return fit.df_residual if fit.call.model in ("lm", "glm") else fit._glance()["df_residual"]
 
 
 def _table(

@@ -28,7 +28,8 @@ from ogive.solvers.scoring.solve import solve
 
 # In standard errors. The step that is this small is still taken, and leaves about its square.
 _LAST_STEP = 1e-4
-_MOST_STEPS = 15
+_MOST_STEPS, _MOST_SHARED_STEPS = 15, 5
+_BATCH = 32  # bounds that share a pass
 
 
 def profile_intervals(
@@ -48,49 +49,78 @@ def profile_intervals(
     likelihood = Likelihood.of(blocks, family, basis)
     if separation is not None:
         likelihood = replace(likelihood, blocks=likelihood.blocks.map(separation.remaining))
-    bounds = np.full((2, basis.width), np.nan)
-    contrasts = basis.kept_coef(np.eye(basis.rank))
-    for place in track(range(basis.rank), "Profile intervals", basis.rank):
-        column = basis.kept[place]
-        for end, side in enumerate((-1, 1)):
-            bound = None
-            if math.isfinite(estimates.coef[column]):
-                bound = _by_newton(likelihood, estimates, contrasts[place], deviance, side * reach)
+    bounds, contrasts = np.full((2, basis.width), np.nan), basis.kept_coef(np.eye(basis.rank))
+    ends = [(place, side) for place in range(basis.rank) for side in (-1, 1)]
+    size = 1 if blocks.is_single else _BATCH
+    batches = [ends[first : first + size] for first in range(0, len(ends), size)]
+    for batch in track(batches, "Profile intervals", len(batches)):
+        searches = {
+            (place, side): _Search(estimates, contrasts[place], deviance, side * reach)
+            for place, side in batch
+            if math.isfinite(estimates.coef[basis.kept[place]])
+        }
+        if not blocks.is_single:
+            _together(likelihood, estimates.bread, list(searches.values()))
+        for place, side in batch:
+            bound = searches[place, side].finish(likelihood) if (place, side) in searches else None
             if bound is None:
-                profile = _Refits(blocks, family, estimates, place)
-                bound = profile.crossing(deviance + rise, side)
-            bounds[end, column] = bound
+                bound = _Refits(blocks, family, estimates, place).crossing(deviance + rise, side)
+            bounds[int(side > 0), basis.kept[place]] = bound
     return bounds[0], bounds[1]
 
 
-def _by_newton(
-    likelihood: Likelihood, estimates: Estimates, contrast: Floats, deviance: float, reach: float
-) -> float | None:
-    """Solve for the bound and the other coefficients together, starting from Wald's bound.
+class _Search:
+    """Solves for a bound of `contrast @ working` and the other coefficients together."""
 
-    The bound is that of `contrast @ working`. None means that the surface is too far from a bowl.
-    """
-    dispersion, along = estimates.dispersion, estimates.bread @ contrast
-    error = math.sqrt(dispersion * (contrast @ along))
-    point = estimates.working + along * (reach * dispersion / error)
-    for _ in range(_MOST_STEPS):
-        here = examine(likelihood, point, likelihood(point, True))
-        if here is None:
-            return None
+    def __init__(
+        self, estimates: Estimates, contrast: Floats, deviance: float, reach: float
+    ) -> None:
+        self.contrast, self._least, self._reach = contrast, deviance, reach
+        self._dispersion, along = estimates.dispersion, estimates.bread @ contrast
+        self._error = math.sqrt(self._dispersion * (contrast @ along))
+        self.point = estimates.working + along * (reach * self._dispersion / self._error)  # Wald's
+        self.is_done = False
+
+    def advance(
+        self, deviance: float, score: Floats, solve: Callable[[Floats], Floats], tolerance: float
+    ) -> bool:
+        """One step, if the surface is enough like a bowl. `solve` divides by the information."""
         # The step has a part that changes the coefficient, and a part that refits the others.
-        along = here.whitener.solve(contrast)
-        variance, change = contrast @ along, contrast @ here.step
-        refit_gain = max(here.gain - change**2 / variance, 0)
-        squared = (here.surface.deviance - refit_gain - deviance) / dispersion
-        if squared <= 0 or change * reach >= 0:
-            return None
+        step, along, dispersion = solve(score), solve(self.contrast), self._dispersion
+        variance, change = self.contrast @ along, self.contrast @ step
+        refit_gain = max(score @ step - change**2 / variance, 0)
+        squared = (deviance - refit_gain - self._least) / dispersion
+        if not (0 < squared < math.inf and change * self._reach < 0):
+            return False
         # The signed root of the rise in deviance is nearly straight, so that is what is solved.
-        root = math.copysign(math.sqrt(squared), reach)
-        move = (root - reach) * root * dispersion * variance / change
-        point = here.target + along * ((move - change) / variance)
-        if abs(move) < _LAST_STEP * error and refit_gain < 1e-6 * dispersion:
-            return float(contrast @ point)
-    return None
+        root = math.copysign(math.sqrt(squared), self._reach)
+        move = (root - self._reach) * root * dispersion * variance / change
+        self.point = self.point + step + along * ((move - change) / variance)
+        self.is_done = abs(move) < tolerance * self._error and refit_gain < 1e-6 * dispersion
+        return True
+
+    def finish(self, likelihood: Likelihood) -> float | None:
+        """The bound by Newton's method, or None if that fails."""
+        for _ in range(_MOST_STEPS):
+            if self.is_done:
+                return float(self.contrast @ self.point)
+            here = examine(likelihood, self.point, likelihood(self.point, True))
+            if here is None or not self.advance(*here.surface[:2], here.whitener.solve, _LAST_STEP):
+                break
+        return None
+
+
+def _together(likelihood: Likelihood, bread: Floats, searches: list[_Search]) -> None:
+    """With many rows the information hardly changes, and one light pass serves many searches."""
+    for _ in range(_MOST_SHARED_STEPS):
+        if not searches:
+            return
+        slopes = zip(*likelihood.slopes(np.array([s.point for s in searches])), strict=True)
+        searches = [
+            search
+            for search, slope in zip(searches, slopes, strict=True)
+            if search.advance(*slope, bread.dot, _LAST_STEP / 10) and not search.is_done
+        ]
 
 
 class _Refits:

@@ -67,7 +67,8 @@ def _criterion(fit: Linear, deviance: float, rank: int, penalty: float) -> float
     if fit.call.model == "lm":
         return _misfit(fit, deviance) + penalty * rank
     change = _misfit(fit, deviance) - _misfit(fit, fit.deviance)
-    return fit._glance()["aic"] - 2 * fit.rank + change + penalty * rank
+    counted = fit.rank + (getattr(fit, "theta", None) is not None)  # R leaves theta out here
+    return fit._glance()["aic"] - 2 * counted + change + penalty * rank
 
 
 def step(
@@ -161,9 +162,10 @@ class _Search:
         for term in self._additions(terms):
             larger = self.refit([*terms, term])
             if larger.rank > fit.rank:
-                moves.append(
-                    (_criterion(fit, larger.deviance, larger.rank, penalty), [*terms, term])
-                )
+                # Deviances under different values of theta cannot be compared.
+                like = fit if getattr(fit, "theta", None) is None else larger
+                value = _criterion(like, larger.deviance, larger.rank, penalty)
+                moves.append((value, [*terms, term]))
         best = min(moves, key=lambda move: move[0])[1]
         if best is terms:
             return None

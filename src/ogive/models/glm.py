@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ogive.data.sources import restarting
 from ogive.distributions.families import Family, family_of
 from ogive.errors import warn
 from ogive.formula.model_data import ModelData
@@ -20,6 +21,7 @@ from ogive.solvers.scoring.solve import solve
 from ogive.solvers.scoring.survey import survey
 
 
+@restarting
 def glm(
     formula: str,
     data: Any,
@@ -75,12 +77,11 @@ def glm(
 def _fit(call: Call, data: ModelData, family: Family) -> GeneralizedLinearModel:
     check_kind(data.design, family)
     label = data.design.response_label
-    surveyed = survey(
-        data.rows.map(lambda rows: as_proportions(checked(rows, family, label))), family
-    )
+    blocks = data.rows.map(lambda rows: as_proportions(checked(rows, family, label)))
+    surveyed = survey(blocks, family)
     totals = surveyed.totals
     common = common_fields(call, data, totals.counts)
-    found = solve(data.rows.map(as_proportions), family, surveyed)
+    found = solve(data.rows.map(as_proportions), family, surveyed, data.source.in_memory)
     df = totals.counts.rows - found.basis.rank
     dispersion, df_of_tests = found.pearson / df if df else math.nan, float(df)
     if family.fixed_dispersion:
@@ -96,6 +97,7 @@ def _fit(call: Call, data: ModelData, family: Family) -> GeneralizedLinearModel:
         iterations=found.iterations,
         separation=found.separation,
         rows_on_boundary=found.on_boundary,
+        flat_columns=found.flat,
         total_weight=totals.weight,
         average=totals.average,
         is_binary=totals.is_binary,

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,15 +18,17 @@ from ogive.errors import OgiveError, check_choice
 from ogive.formula.model_data import ModelData
 from ogive.inference import wald
 from ogive.inference.estimates import Local
+from ogive.inference.influence import Influence
 from ogive.models import glm_predictions, glm_summary
 from ogive.models.base import check_prediction, remembered
 from ogive.models.glm_response import as_proportions
 from ogive.models.linear import LinearFit
+from ogive.numerics.cholesky import whiten
 from ogive.numerics.matrix import Rows
 from ogive.report.summary import Summary
-from ogive.solvers.scoring.likelihood import predictor, weighted_only, weighted_sum
+from ogive.solvers.scoring.likelihood import Likelihood, predictor, weighted_only, weighted_sum
 from ogive.solvers.scoring.separation import Separation
-from ogive.solvers.scoring.solve import solve
+from ogive.solvers.scoring.solve import least_deviance, solve
 
 if TYPE_CHECKING:
     from ogive.distributions.base import Distribution
@@ -45,12 +48,13 @@ class GeneralizedLinearModel(LinearFit):
     iterations: int
     separation: Separation | None
     rows_on_boundary: int
+    flat_columns: tuple[int, ...]  # whose optimum is finite, but lost in rounding
     total_weight: float
     average: float  # of the response
     is_binary: bool  # whether every response is 0 or 1
     has_fractions: bool  # whether some counts are not whole
 
-    @property
+    @cached_property
     def family(self) -> Family:
         """The family, with its `name`, its `link` and whether it has a `fixed_dispersion`."""
         family = family_of(self.call.options["family"], self.call.options["link"])
@@ -83,9 +87,19 @@ class GeneralizedLinearModel(LinearFit):
 
         def local(rows: Rows) -> Local:
             rows = as_proportions(rows)._replace(x=basis.apply(rows.x))
-            return _localise(rows, family, working, separation)
+            return localise(rows, family, working, separation)
 
         return local
+
+    def measurer(self) -> Callable[[Rows], tuple[Local, Influence]]:
+        measure = super().measurer()
+
+        def rescaled(rows: Rows) -> tuple[Local, Influence]:
+            here, found = measure(rows)
+            return here, found._replace(student_resid=found.student_resid / found.sigma)
+
+        # R studentises with a scale of 1 only for the binomial and the Poisson.
+        return measure if self.theta is None else rescaled
 
     def linear_predictor(self, data: ModelData, std_errors: bool = False) -> Floats:
         values = super().linear_predictor(data, std_errors)
@@ -95,7 +109,7 @@ class GeneralizedLinearModel(LinearFit):
         sides = data.per_row(lambda rows: separation.sides(basis.apply(rows.x)))
         limits = np.copysign(np.inf, sides)
         if std_errors:
-            limits, sides = np.column_stack([limits, np.full(len(sides), np.nan)]), sides[:, None]
+            limits, sides = np.stack([limits, sides * np.nan], axis=1), sides[:, None]
         return np.where(np.abs(sides) == 1, limits, values)
 
     def observed(self, new: Any = None) -> Floats:
@@ -129,7 +143,8 @@ class GeneralizedLinearModel(LinearFit):
         def step(rows: Rows) -> Floats:
             here = local(rows)
             if type == "pearson":
-                return np.sign(here.residuals) * np.sqrt(here.scores * here.residuals)
+                sizes = np.sqrt(here.scores * here.residuals)
+                return np.copysign(sizes, as_proportions(rows).y - here.fitted)
             if type == "response":
                 return as_proportions(rows).y - here.fitted
             return here.residuals if type == "working" else here.deviance_residuals()
@@ -145,9 +160,24 @@ class GeneralizedLinearModel(LinearFit):
         (43.23, 1)
         """
         chosen = np.asarray(columns, np.intp)
+        if (deviance := self._from_this_optimum(chosen)) is not None:
+            return deviance, len(chosen)
         blocks = self._blocks.map(lambda rows: rows._replace(x=rows.x.select(chosen)))
-        found = solve(blocks, self.family)
+        found = solve(blocks, self.family, None, self.training.source.in_memory)
         return found.deviance, found.basis.rank
+
+    def _from_this_optimum(self, columns: Integers) -> float | None:
+        """An ordinary fit has ordinary submodels, whose optimum its own information points to."""
+        estimates, family = self.estimates, self.family
+        basis, bread, working = estimates.basis, estimates.bread, estimates.working
+        is_ordinary = not (self.separation or self.flat_columns or self.rows_on_boundary)
+        is_plain = basis.rank == basis.width and basis.replaced is None
+        if not (is_ordinary and is_plain and (basis.centre is None or 0 in columns)):
+            return None
+        others = np.delete(np.arange(basis.rank), columns)
+        point = working - bread[:, others] @ whiten(bread[others][:, others]).solve(working[others])
+        likelihood = Likelihood.of(self._blocks, family, replace(basis, kept=columns))
+        return least_deviance(likelihood, point[columns], self.dispersion)
 
     @remembered
     def null_deviance(self) -> float:
@@ -203,18 +233,12 @@ class GeneralizedLinearModel(LinearFit):
         return self._blocks.reduce(step) - self.deviance / dispersion / 2
 
     def _glance(self) -> dict[str, Any]:
-        count = self.rank + (self.theta is not None or not self.family.fixed_dispersion)
-        return {
-            "null_deviance": self.null_deviance,
-            "df_null": self.nobs - self.design.terms.intercept,
-            "log_lik": self.log_lik,
-            "aic": 2 * count - 2 * self.log_lik,
-            "bic": math.log(self.nobs) * count - 2 * self.log_lik,
-            "deviance": self.deviance,
-            "df_residual": self.df_residual,
-            "nobs": self.nobs,
-            "dispersion": self.dispersion,
-        } | ({} if self.theta is None else {"theta": self.theta})
+        sizes = self.nobs, self.rank, self.design.terms.intercept
+        extra = self.theta is not None or not self.family.fixed_dispersion
+        found = overall_fit(
+            self.null_deviance, self.log_lik, self.deviance, self.dispersion, *sizes, extra
+        )
+        return found if self.theta is None else found | {"theta": self.theta}
 
     def tidy(
         self,
@@ -239,12 +263,16 @@ class GeneralizedLinearModel(LinearFit):
         if conf_int and (method or self._usual_method()) == "wald":
             bounds = wald.interval(table, level, self.estimates.df)
         elif conf_int:
-            bounds = self._profile(level)
+            bounds = self._usual_profile if level == 0.95 else self._profile(level)
         columns = wald.tidy_columns(self.design.names, table, bounds, exponentiate)
         return make_table(columns, self.library)
 
     def _usual_method(self) -> str:
         return "profile" if self.estimates.robust is None else "wald"
+
+    @remembered
+    def _usual_profile(self) -> tuple[Floats, Floats]:
+        return self._profile(0.95)
 
     def _profile(self, level: float) -> tuple[Floats, Floats]:
         from ogive.inference.profile import profile_intervals
@@ -301,7 +329,32 @@ class GeneralizedLinearModel(LinearFit):
         return glm_summary.summary(self)
 
 
-def _localise(rows: Rows, family: Family, point: Floats, separation: Separation | None) -> Local:
+def overall_fit(
+    null_deviance: Any,
+    log_lik: Any,
+    deviance: Any,
+    dispersion: Any,
+    nobs: Any,
+    rank: int,
+    intercept: bool,
+    extra_parameters: int,
+) -> dict[str, Any]:
+    """The values of `glance`, for one fit or for arrays of them."""
+    count = rank + extra_parameters
+    return {
+        "null_deviance": null_deviance,
+        "df_null": nobs - intercept,
+        "log_lik": log_lik,
+        "aic": 2 * count - 2 * log_lik,
+        "bic": np.log(nobs) * count - 2 * log_lik,
+        "deviance": deviance,
+        "df_residual": nobs - rank,
+        "nobs": nobs,
+        "dispersion": dispersion,
+    }
+
+
+def localise(rows: Rows, family: Family, point: Floats, separation: Separation | None) -> Local:
     """Rows of working columns at the solution. Those that are separated are fitted exactly."""
     eta = predictor(rows, point)
     with np.errstate(all="ignore"):

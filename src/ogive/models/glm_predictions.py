@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ogive.data.columns import Floats
+from ogive.data.lazy import by_rows, is_lazy
 from ogive.data.sources import as_source
-from ogive.distributions.families import Binomial, Family
+from ogive.distributions.families import Binomial, Family, NegativeBinomial
 from ogive.errors import OgiveError, warn
 from ogive.formula.model_data import ModelData
 from ogive.formula.parser import parse_expression
@@ -41,7 +43,8 @@ def predict(
     margin = wald.critical_value(level, fit.estimates.df) * error
     columns = {"fit": eta, "se_fit": error, "lower": eta - margin, "upper": eta + margin}
     if type == "response":
-        columns = _on_response_scale(family, **columns)
+        ends = by_rows(partial(_on_response_scale, family), *columns.values())
+        columns = dict(zip(columns, (_mean(family, eta), *ends.T), strict=True))
     if interval == "prediction":
         spread = _distribution(fit, columns["fit"], columns["se_fit"], _weights(fit, new, weights))
         columns["lower"], columns["upper"] = spread.interval(level)
@@ -51,28 +54,27 @@ def predict(
 def _mean(family: Family, eta: Floats) -> Floats:
     """The means, with a warning of any that the family cannot have."""
     low, high = family.eta_range
-    if (math.isfinite(low) or math.isfinite(high)) and (
-        count := ((eta < low) | (eta > high)).sum()
-    ):
+    is_checked = (math.isfinite(low) or math.isfinite(high)) and not is_lazy(eta)
+    if is_checked and (count := ((eta < low) | (eta > high)).sum()):
         warn(
             f"In {counted(count, 'row')} the {family.link.name} link leads outside the means that "
             f"the {family.name} family allows. The model does not hold that far from its data."
         )
     with np.errstate(all="ignore"):
-        return family.link.inverse(eta)
+        return by_rows(family.link.inverse, eta)
 
 
 def _on_response_scale(
     family: Family, fit: Floats, se_fit: Floats, lower: Floats, upper: Floats
-) -> dict[str, Floats]:
+) -> Floats:
+    """The error and the two bounds, as columns."""
     link, (low, high) = family.link, family.eta_range
     if link.name == "inverse":  # the mean passes through infinity where the predictor is 0
         low, high = np.where(fit < 0, -np.inf, 0.0), np.where(fit < 0, -0.0, np.inf)  # type: ignore[assignment]
     with np.errstate(all="ignore"):
         ends = [link.inverse(np.clip(end, low, high)) for end in (lower, upper)]
         error = se_fit * np.abs(link.mean(fit).slope)
-    lower, upper = np.minimum(*ends), np.maximum(*ends)
-    return {"fit": _mean(family, fit), "se_fit": error, "lower": lower, "upper": upper}
+    return np.array([error, np.minimum(*ends), np.maximum(*ends)]).T
 
 
 def distribution(fit: GeneralizedLinearModel, new: Any, weights: Any) -> Distribution:
@@ -83,24 +85,33 @@ def distribution(fit: GeneralizedLinearModel, new: Any, weights: Any) -> Distrib
     else:
         eta, error = fit.linear_predictor(data, std_errors=True).T
         mu = _mean(family, eta)
-        error = np.where(np.isinf(eta), 0, error * np.abs(family.link.mean(eta).slope))
+        slope = by_rows(lambda at: family.link.mean(at).slope, eta)
+        error = np.where(np.isinf(eta), 0, error * np.abs(slope))
     return _distribution(fit, mu, error, _weights(fit, new, weights))
 
 
 def _distribution(fit: GeneralizedLinearModel, mu: Floats, error: Floats, w: Any) -> Distribution:
+    from ogive.distributions.lazy import distribution_of
+
+    constants = fit.family, fit.dispersion, fit.estimates.df, fit.is_binary
+    return distribution_of(partial(_build, *constants), mu, error, w)
+
+
+def _build(
+    family: Family, dispersion: float, df: float, is_binary: bool, mu: Floats, error: Floats, w: Any
+) -> Distribution:
     from ogive.distributions import continuous, discrete, positive, quasi
 
-    family, dispersion = fit.family, fit.dispersion
     low, high = family.mean_range
     mu = np.where((mu < low) | (mu > high), np.nan, mu)
+    if isinstance(family, NegativeBinomial):
+        return discrete.NegativeBinomial(mu, family.theta)
     match family.name:
         case "gaussian":
             scale = np.sqrt(error**2 + dispersion / w)
-            return continuous.StudentT(mu, scale, fit.estimates.df or math.nan)
+            return continuous.StudentT(mu, scale, df or math.nan)
         case "poisson":
             return discrete.Poisson(mu)
-        case "negative_binomial":
-            return discrete.NegativeBinomial(mu, fit.theta or math.nan)
         case "quasipoisson":
             return quasi.quasi_poisson(mu, dispersion / w)
         case "gamma":
@@ -109,7 +120,7 @@ def _distribution(fit: GeneralizedLinearModel, mu: Floats, error: Floats, w: Any
             return positive.InverseGaussian.from_moments(mu, dispersion * mu**3 / w)
     is_whole = not np.any(np.abs(w - np.rint(w)) > 1e-7)
     # One trial has two outcomes, and no room for a dispersion.
-    if is_whole and (family.fixed_dispersion or (fit.is_binary and not np.any(w > 1))):
+    if is_whole and (family.fixed_dispersion or (is_binary and not np.any(w > 1))):
         return discrete.Binomial(w, mu, proportion=True)
     return quasi.quasi_binomial(w, mu, dispersion)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from ogive.data.columns import Floats, Mask
@@ -48,6 +50,9 @@ def check_kind(design: Design, family: Family) -> None:
 def checked(rows: Rows, family: Family, label: str) -> Rows:
     """The same rows, unless a response is outside the family's range."""
     y, (low, high) = rows.y, family.mean_range
+    is_above = family.reaches_ends and y.min(initial=0) >= low
+    if rows.trials is None and is_above and (high == math.inf or y.max(initial=0) <= high):
+        return rows
     if rows.trials is not None:
         counts = np.minimum(y, rows.trials - y)
         advice = "Give cbind(successes, failures), where failures are the trials less successes."

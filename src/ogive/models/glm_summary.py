@@ -95,6 +95,12 @@ def cautions(fit: GeneralizedLinearModel) -> list[str]:
     """What a fit warns of."""
     family, label = fit.family, fit.design.response_label
     found = [] if fit.separation is None else [_separation(fit, fit.separation.rows)]
+    if fit.flat_columns:
+        found.append(
+            "The data are all but separated: only rows that are fitted almost perfectly decide "
+            f"{listing([fit.design.names[j] for j in fit.flat_columns], 20)}, so these estimates "
+            "and their errors mean little. Merge rare levels or remove terms."
+        )
     if fit.rows_on_boundary:
         found.append(
             f"The optimum is on the boundary: the mean of {counted(fit.rows_on_boundary, 'row')} "

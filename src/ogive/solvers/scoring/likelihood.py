@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from ogive.data.blocks import Blocks
+from ogive.data.blocks import Blocks, LocalBlocks
 from ogive.data.columns import Floats
 from ogive.distributions.families import Family, Terms
 from ogive.numerics.basis import Basis
@@ -31,12 +31,8 @@ class Likelihood:
     @classmethod
     def of(cls, blocks: Blocks[Rows], family: Family, basis: Basis) -> Self:
         """From blocks of the model's own columns."""
-        working = blocks.keep(
-            lambda rows: rows._replace(x=basis.apply(rows.x)),
-            lambda rows: rows.x.dense.nbytes + 4 * rows.y.nbytes,
-            _KEPT_BYTES,
-        )
-        return cls(working, family, working.first(lambda rows: rows.x.take(np.arange(0))))
+        working = held(blocks, lambda rows: Rows(basis.apply(rows.x), *rows[1:]))
+        return cls(working, family, working.first(lambda rows: rows.x.without_rows()))
 
     def __call__(self, point: Floats, observed: bool) -> Surface:
         family = self.family
@@ -69,6 +65,43 @@ class Likelihood:
 
         deviance, score, information, pearson = self.blocks.reduce(step)
         return Surface(deviance, score, information.assemble(self.shape), pearson)
+
+    def score(self, point: Floats) -> Floats:
+        """A pass for the score alone, which costs a third as much or less."""
+        family = self.family
+
+        def step(rows: Rows) -> Floats:
+            rows = weighted_only(rows)
+            with np.errstate(all="ignore"):
+                score = family.score(rows.y, predictor(rows, point))
+                return rows.x.transposed_times(rows.weighted(score))
+
+        return self.blocks.reduce(step)
+
+    def slopes(self, points: Floats) -> tuple[Floats, Floats]:
+        """One pass for the deviance and the score at each of several points, one in each row."""
+        family = self.family
+
+        def at(rows: Rows, point: Floats) -> Floats:
+            eta = predictor(rows, point)
+            deviance, score, _ = family.terms(rows.y, eta)
+            total = weighted_sum(rows, deviance) if family.allows(eta) else math.inf
+            return np.append(total, rows.x.transposed_times(rows.weighted(score)))
+
+        def step(rows: Rows) -> Floats:
+            rows = weighted_only(rows)
+            with np.errstate(all="ignore"):
+                return np.array([at(rows, point) for point in points])
+
+        found = self.blocks.reduce(step)
+        return found[:, 0], found[:, 1:]
+
+
+def held(blocks: Blocks[Rows], transform: Callable[[Rows], Rows]) -> Blocks[Rows]:
+    """The blocks seen through `transform`, which is not run again on those that are small."""
+    if blocks.is_single:
+        return LocalBlocks([blocks.first(transform)])
+    return blocks.keep(transform, lambda rows: rows.x.dense.nbytes + 4 * rows.y.nbytes, _KEPT_BYTES)
 
 
 def predictor(rows: Rows, point: Floats) -> Floats:

@@ -9,18 +9,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from ogive.data.blocks import Blocks
 from ogive.data.columns import Floats, Mask
-from ogive.distributions.families import family_of
+from ogive.distributions.families import Family, family_of
 from ogive.numerics.basis import Basis
 from ogive.numerics.least_squares import least_squares
 from ogive.numerics.matrix import Matrix, Rows
 from ogive.numerics.products import cross
-from ogive.solvers.scoring.likelihood import Likelihood, weighted_only
+from ogive.solvers.scoring.likelihood import Likelihood, held, weighted_only
 from ogive.solvers.scoring.newton import iterates, restricted
 
 # A separated row moves about 1 on the logit scale in each step, and over 0.02 with any link.
@@ -82,15 +83,37 @@ def _first_signs(values: Floats, slacks: Floats) -> Floats:
 
 
 def find_separation(likelihood: Likelihood, step: Floats, units: Floats) -> Separation | None:
-    """The separation that a Newton step points to, if it can be proved."""
-    family, blocks = likelihood.family, likelihood.blocks.map(weighted_only)
+    """The separation that a Newton step points to, if it can be proved.
 
-    def stays(rows: Rows) -> Mask:
-        return (family.pull(rows.y) == 0) | (np.abs(rows.x.times(step)) < _LEAST_MOVE)
+    Rows that are fitted almost perfectly may move without being separated. A logistic regression
+    on the moving rows alone then shows which of them must stay too, and the search narrows.
+    """
+    blocks, steps, freedom = likelihood.blocks.map(weighted_only), [step], math.inf
+    while True:
+        stays = partial(_stays, likelihood.family, np.array(steps))
+        axes = _null_space(blocks, stays, units)
+        if not 0 < axes.shape[1] < freedom:
+            return None
+        found = _within(replace(likelihood, blocks=blocks), axes, stays)
+        if found is None or isinstance(found, Separation):
+            return found
+        steps, freedom = [*steps, found], axes.shape[1]
 
-    axes = _null_space(blocks.map(lambda rows: Rows(rows.x, rows.y).take(stays(rows))), units)
-    if not axes.size:
-        return None
+
+def _stays(family: Family, steps: Floats, rows: Rows) -> Mask:
+    """The rows that cannot be separated, or that one of the steps does not move as they pull."""
+    return (family.pull(rows.y) * rows.x.times(steps.T) < _LEAST_MOVE).any(axis=0)
+
+
+def _within(
+    likelihood: Likelihood, axes: Floats, stays: Callable[[Rows], Mask]
+) -> Separation | Floats | None:
+    """The separation of all rows that `axes` move, or else a step that moves only some of them.
+
+    A logistic regression finds a direction that puts every row on its own side if there is one:
+    at the latest, when its deviance is below that of a single row on the wrong side.
+    """
+    family, blocks = likelihood.family, likelihood.blocks
     blend = axes @ np.random.default_rng(0).uniform(1, 2, axes.shape[1])
     noise = _slack(blocks, blend, stays)
 
@@ -100,19 +123,23 @@ def find_separation(likelihood: Likelihood, step: Floats, units: Floats) -> Sepa
     def as_outcomes(rows: Rows) -> Rows:
         return Rows(rows.x, (family.pull(rows.y) + 1) / 2).take(~is_fixed(rows))
 
-    free = Likelihood(blocks.map(as_outcomes), family_of("binomial"), likelihood.shape)
-    found = _dividing_direction(free, axes)
-    if found is None:
-        return None
-    direction, least_margin, count = found
-    slack = _slack(blocks, direction, is_fixed)
-    if least_margin <= slack:
-        return None
-    return Separation(direction[None], np.array([slack]), blend[None], count)
+    outcomes = Likelihood(held(blocks, as_outcomes), family_of("binomial"), likelihood.shape)
+    objective = restricted(outcomes, np.zeros(len(axes)), axes)
+    for here in iterates(objective, np.zeros(axes.shape[1])):
+        direction = axes @ here.target
+        least, count = _least_margin(outcomes.blocks, direction)
+        if least > 0.1:
+            slack = _slack(blocks, direction, is_fixed)
+            found = Separation(direction[None], np.array([slack]), blend[None], count)
+            return found if least > slack else None
+        if here.gain < 1e-8 * here.surface.deviance:
+            return axes @ here.step
+    return None
 
 
-def _null_space(blocks: Blocks[Rows], units: Floats) -> Floats:
-    """Columns that span the directions in which none of the rows moves."""
+def _null_space(every: Blocks[Rows], stays: Callable[[Rows], Mask], units: Floats) -> Floats:
+    """Columns that span the directions in which none of the rows that stay moves."""
+    blocks = held(every, lambda rows: Rows(rows.x, rows.y).take(stays(rows)))
     solution = least_squares(blocks, refine=False)
     basis = solution.basis
     aliased = np.delete(np.arange(basis.width), basis.kept)
@@ -134,23 +161,6 @@ def _slack(blocks: Blocks[Rows], direction: Floats, stays: Callable[[Rows], Mask
         return float(max(1e-13 * moves.max(initial=0), 100 * moves[stays(rows)].max(initial=0)))
 
     return max(blocks.results(step))
-
-
-def _dividing_direction(outcomes: Likelihood, axes: Floats) -> tuple[Floats, float, int] | None:
-    """A direction that puts every row on its own side, the least margin, and the count of rows.
-
-    A logistic regression finds one if there is one: at the latest, when its deviance is below that
-    of a single row on the wrong side.
-    """
-    objective = restricted(outcomes, np.zeros(len(axes)), axes)
-    for here in iterates(objective, np.zeros(axes.shape[1])):
-        direction = axes @ here.target
-        least, count = _least_margin(outcomes.blocks, direction)
-        if least > 0.1:
-            return direction, least, count
-        if here.gain < 1e-9 * here.surface.deviance:
-            break
-    return None
 
 
 def _least_margin(outcomes: Blocks[Rows], direction: Floats) -> tuple[float, int]:

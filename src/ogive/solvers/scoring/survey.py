@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,15 +13,15 @@ from ogive.data.blocks import Blocks, LocalBlocks, add
 from ogive.data.columns import Floats
 from ogive.distributions.families import Binomial, Family
 from ogive.numerics.least_squares import Counts
-from ogive.numerics.matrix import Cells, Matrix, Rows
+from ogive.numerics.matrix import Matrix, Rows
 from ogive.solvers.scoring.likelihood import weighted_only, weighted_sum
 
 # Above this many rows, passes are worth saving.
 MANY_ROWS = 2**16
 _SAMPLE_ROWS = 2**15
-_SAMPLE_VALUES = 2**20
-_LEAST_ROWS_A_COLUMN = 40
-_PIECE_ROWS = 2**13
+_MOST_SAMPLE_VALUES = 2**23
+_LEAST_ROWS_A_COLUMN = 30
+_PIECE_ROWS = 20_000
 
 
 class Totals(NamedTuple):
@@ -51,35 +53,34 @@ class _Draw(NamedTuple):
 
     rows: Rows
     tickets: Floats  # a row is in the sample if its ticket is below the sampling rate
+    boosts: Floats  # the factor by which its chance was raised
     end: int  # of the block, among all rows
 
     def thinned(self, rate: float) -> _Draw:
         kept = np.flatnonzero(self.tickets < rate)
-        return _Draw(self.rows.take(kept), self.tickets[kept], self.end)
+        return _Draw(self.rows.take(kept), self.tickets[kept], self.boosts[kept], self.end)
 
 
-def survey(blocks: Blocks[Rows], family: Family, boost: float = 1.0) -> Survey:
-    """One pass, or two if events are so rare that they need a `boost` to their chances.
+def survey(blocks: Blocks[Rows], family: Family) -> Survey:
+    """One pass.
 
-    The sample depends only on the positions of the rows. Their number is not known until the end,
-    so each block draws as if it were the last, and the surplus is dropped as the pass goes on.
+    The number of rows is not known until the end, so each block draws as if it were the last, and
+    the surplus is dropped as the pass goes on.
     """
-    if blocks.is_single and blocks.first(lambda rows: rows.x.size) <= MANY_ROWS:
+    if blocks.is_single:
         return Survey(blocks.first(lambda rows: _totals(rows, family)), None)
-    parts = blocks.results(lambda rows: (_totals(rows, family), _draw(rows, boost)))
+    parts = blocks.results(lambda rows: (_totals(rows, family), _draw(rows)))
     totals, draw = next(parts)
     draws, size, due = [draw], _sample_size(draw.rows.x), 2 * draw.end
     for more, draw in parts:
         totals = add(totals, more)
         draws.append(draw)
         if draw.end > due:
-            draws, due = [_joined([d.thinned(size / draw.end) for d in draws])], 4 * draw.end
-    if not size or totals.counts.rows <= max(MANY_ROWS, 2 * size):
+            draws, due = [d.thinned(size / draw.end) for d in draws], 2 * draw.end
+    size = min(size, totals.counts.rows // 6)
+    if totals.counts.rows <= MANY_ROWS or size < _LEAST_ROWS_A_COLUMN * draw.rows.x.width:
         return Survey(totals, None)
-    if boost == 1 and 0 < totals.events < totals.counts.rows / 20:
-        return survey(blocks, family, totals.counts.rows / totals.events / 2)
-    rate = size / draw.end
-    return Survey(totals, _as_sample(_joined([d.thinned(rate) for d in draws]).rows, rate, boost))
+    return Survey(totals, _as_sample(draws, size / draw.end))
 
 
 def _totals(block: Rows, family: Family) -> Totals:
@@ -100,48 +101,56 @@ def _fractions(rows: Rows, family: Family) -> int:
 
 
 def _sample_size(x: Matrix) -> int:
-    size = min(_SAMPLE_ROWS, max(_SAMPLE_VALUES // max(len(x.dense), 1), _SAMPLE_ROWS // 2))
+    stored = len(x.dense) + 2 * len(x.cells) + 4
+    wanted = max(_SAMPLE_ROWS // (1 if stored < 40 else 2), 2 * _LEAST_ROWS_A_COLUMN * x.width)
+    size = min(wanted, _MOST_SAMPLE_VALUES // stored)
     return size if size >= _LEAST_ROWS_A_COLUMN * x.width else 0
 
 
-def _draw(rows: Rows, boost: float) -> _Draw:
+def _draw(rows: Rows) -> _Draw:
     # Multiples of the golden ratio spread evenly over sorted rows, and miss no period.
-    turns = rows.place.positions() * 0.6180339887498949
-    tickets = turns - np.floor(turns)
-    if boost != 1:
-        tickets /= np.where(rows.y != 0, boost, 1)
-    end = rows.place.start + rows.place.size
-    return _Draw(rows._replace(clusters=()), tickets, end).thinned(
-        _sample_size(rows.x) / max(end, 1)
-    )
+    tickets = rows.place.positions() * 0.6180339887498949
+    tickets -= np.floor(tickets)
+    boosts, end = _boosts(rows), rows.place.start + rows.place.size
+    draw = _Draw(Rows(*rows[:4]), tickets / boosts, np.broadcast_to(boosts, len(tickets)), end)
+    return draw.thinned(_sample_size(rows.x) / max(end, 1))
 
 
-def _as_sample(rows: Rows, rate: float, boost: float) -> Blocks[Rows]:
-    chances = np.where(rows.y != 0, min(rate * boost, 1), rate)
+def _boosts(rows: Rows) -> Floats:
+    """Rare events and rare levels hold much of the information, and get a better chance."""
+    boosts, is_event = np.ones(1), rows.y != 0
+    groupings = {id(cells.codes): (cells.codes, cells.size) for cells in rows.x.cells}
+    if not 0.05 < np.count_nonzero(is_event) / max(len(is_event), 1) < 0.95:
+        groupings[0] = is_event.astype(np.intp), 2
+    for codes, size in groupings.values():
+        counts = np.bincount(codes, minlength=size)
+        factors = len(codes) / size / np.maximum(counts, 1)
+        if factors[counts > 0].max(initial=0) > 2:
+            boosts = np.maximum(boosts, factors.take(codes))
+    return boosts
+
+
+def _as_sample(draws: list[_Draw], rate: float) -> Blocks[Rows]:
+    draws = [draw.thinned(rate) for draw in draws]
+    rows = _joined([draw.rows for draw in draws])
+    chances = np.minimum(rate * np.concatenate([draw.boosts for draw in draws]), 1)
     rows = weighted_only(rows._replace(w=rows.weighted(1 / chances)))
-    starts = range(0, max(rows.x.size, 1), _PIECE_ROWS)
-    return LocalBlocks([rows.take(slice(start, start + _PIECE_ROWS)) for start in starts])
+    count = -(-rows.x.size // _PIECE_ROWS) or 1
+    ends = np.linspace(0, rows.x.size, count + 1).astype(int)
+    return LocalBlocks([rows.take(slice(*pair)) for pair in pairwise(ends)])
 
 
-def _joined(draws: list[_Draw]) -> _Draw:
-    def join(parts: list[Floats | None]) -> Floats | None:
-        return None if parts[0] is None else np.concatenate(parts, axis=-1)  # type: ignore[arg-type]
+def _joined(pieces: list[Rows]) -> Rows:
+    def join(parts: Sequence[Any]) -> Any:
+        return None if parts[0] is None else np.concatenate(parts, axis=-1)
 
-    rows = [draw.rows for draw in draws]
+    matrices, *vectors = zip(*(rows[:4] for rows in pieces), strict=True)
+    columns = list(zip(*(x.cells for x in matrices), strict=True))
+    # Cells that share their codes go on sharing them.
+    codes = {id(each[0].codes): join([c.codes for c in each]) for each in columns}
     cells = tuple(
-        Cells(
-            np.concatenate([c.codes for c in each]),
-            each[0].size,
-            join([c.values for c in each]),
-            each[0].contrast,
-        )
-        for each in zip(*(r.x.cells for r in rows), strict=True)
+        each[0]._replace(codes=codes[id(each[0].codes)], values=join([c.values for c in each]))
+        for each in columns
     )
-    x = replace(rows[0].x, dense=np.hstack([r.x.dense for r in rows]), cells=cells)
-    joined = Rows(
-        x,
-        np.concatenate([r.y for r in rows]),
-        join([r.w for r in rows]),
-        join([r.offset for r in rows]),
-    )
-    return _Draw(joined, np.concatenate([draw.tickets for draw in draws]), draws[-1].end)
+    x = replace(matrices[0], dense=join([x.dense for x in matrices]), cells=cells)
+    return Rows(x, *map(join, vectors))

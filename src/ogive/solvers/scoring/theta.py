@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ogive.data.columns import Floats
-from ogive.distributions.families import NegativeBinomial
+from ogive.distributions.families import NegativeBinomial, by_count
 from ogive.distributions.special import stirling_error, stirling_slopes
 from ogive.numerics.matrix import Rows
 from ogive.numerics.products import Products, products
@@ -77,16 +77,15 @@ def _theta_terms(y: Floats, mu: Floats, theta: float, observed: bool) -> tuple[F
 
 def _saturated(y: Floats, theta: float) -> Floats:
     """What depends on the count and theta alone, with its first two derivatives in theta."""
-    counts, top = y.astype(np.intp), y.max(initial=0)
-    # Counts repeat, so the special functions are worked out once for each.
-    is_tabled = top < len(y) and (counts == y).all()
-    values = np.arange(top + 1) if is_tabled else y
-    shifted = np.append(values, 0) + theta
-    error, (first, second) = stirling_error(shifted), stirling_slopes(shifted)
-    share = values / (shifted[:-1] * theta)
-    table = np.array([
-        error[:-1] - error[-1] - np.log1p(values / theta) / 2,
-        first[:-1] - first[-1] + share / 2,
-        second[:-1] - second[-1] - share * (1 / theta + 1 / shifted[:-1]) / 2,
-    ])  # fmt: skip
-    return table.take(counts, axis=1) if is_tabled else table
+
+    def table(values: Floats) -> Floats:
+        shifted = np.append(values, 0) + theta
+        error, (first, second) = stirling_error(shifted), stirling_slopes(shifted)
+        share = values / (shifted[:-1] * theta)
+        return np.array([
+            error[:-1] - error[-1] - np.log1p(values / theta) / 2,
+            first[:-1] - first[-1] + share / 2,
+            second[:-1] - second[-1] - share * (1 / theta + 1 / shifted[:-1]) / 2,
+        ])  # fmt: skip
+
+    return by_count(table, y)

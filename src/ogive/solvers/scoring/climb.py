@@ -1,0 +1,121 @@
+"""From a start to the optimum, which may lie inside the range, on its boundary or at infinity."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from ogive.data.columns import Floats
+from ogive.errors import OgiveError
+from ogive.solvers.scoring import boundary
+from ogive.solvers.scoring.likelihood import Likelihood
+from ogive.solvers.scoring.newton import MOST_ITERATIONS, Iterate, iterates
+from ogive.solvers.scoring.separation import Separation, find_separation
+from ogive.solvers.scoring.start import Start
+from ogive.solvers.scoring.survey import Totals
+
+# Newton's method squares the error, so once a step changes the variances by no more than this,
+# they are right to about its square. The coefficients, which take one more step, are better still.
+_DRIFT = 1e-4
+# A step that promises this share of the deviance moves a typical linear predictor by 1e-6.
+LAST_GAIN = 1e-12
+_MOST_BLOCKED_STEPS = 4
+
+
+class Summit(NamedTuple):
+    """Where a climb ended."""
+
+    last: Iterate
+    iterations: int
+    point: Floats
+    on_boundary: int = 0  # rows
+    is_flat: bool = False  # whether only rounding holds some direction in place
+
+
+def climb(likelihood: Likelihood, start: Start, totals: Totals) -> Summit | Separation:
+    """Reach the optimum, inside the range of possible means or on its boundary."""
+    family = likelihood.family
+    point = boundary.feasible_start(likelihood, start.point, totals.average)
+    if point is None:
+        raise OgiveError(
+            f"With the {family.link.name} link, no coefficients give every row a mean that the "
+            f"{family.name} family allows. Add an intercept, check any offset, or change the link."
+        )
+    start = start._replace(point=point)
+    summit = _ascend(likelihood, start, totals, may_give_up=bool(boundary.edges(family)))
+    if summit is None and boundary.edges(family):
+        summit = _along_barrier(likelihood, start, totals)
+    if summit is None:
+        raise OgiveError(
+            f"The fit did not converge: the {family.name} likelihood with the {family.link.name} "
+            "link seems to have no maximum for these data. Look for extreme values, use fewer "
+            "terms, or change the link."
+        )
+    if isinstance(summit, Separation):
+        return summit
+    count = boundary.rows_on_boundary(likelihood, summit.point, totals.average)
+    return summit._replace(on_boundary=count)
+
+
+def _ascend(
+    likelihood: Likelihood, start: Start, totals: Totals, may_give_up: bool = False
+) -> Summit | Separation | None:
+    """Take Newton steps until they settle or are proved to go on for ever."""
+    rows, blocked, was_steady = max(totals.counts.rows, 1), 0, False
+    for count, here in enumerate(iterates(likelihood, start.point), 1):
+        deviance = abs(here.surface.deviance)
+        if count == 1:
+            first_deviance = deviance
+        if start.sample is not None and here.gain <= LAST_GAIN * deviance:
+            return Summit(here, count, here.target)
+        is_steady = _is_steady(here)
+        if is_steady and (was_steady or here.gain * rows <= 1e-6 * deviance):
+            return Summit(here, count, here.point if here.was_blocked else here.target)
+        was_steady, blocked = is_steady, blocked + here.was_blocked
+        if may_give_up and blocked >= _MOST_BLOCKED_STEPS:
+            return None
+        # Variances that go on growing while the deviance hardly falls are the sign of separation.
+        if here.drift > 0.2 and here.gain * rows < 1e-2 * first_deviance and count % 2 == 0:
+            is_whole = len(here.step) == likelihood.shape.width  # there may be theta as well
+            if is_whole and (found := find_separation(likelihood, here.step, start.units)):
+                return found
+            if _is_flat(likelihood, here, count):
+                return Summit(here, count, here.point, is_flat=True)
+    return None
+
+
+def _is_steady(here: Iterate) -> bool:
+    """Whether the last step left the variances as they were, which under separation none does."""
+    if here.was_blocked or here.drift > 0.01:
+        return False
+    rounding = 1e-15 * here.whitener.growth.max(initial=1)
+    return bool(here.drift <= _DRIFT + rounding and rounding < 0.01)
+
+
+def _is_flat(likelihood: Likelihood, here: Iterate, count: int) -> bool:
+    """Whether the deviance is at its least, and the rest of the way would be lost in rounding."""
+    is_lost = here.whitener.growth.max() > 1e10 or count >= MOST_ITERATIONS / 2
+    is_least = here.gain < 1e-9 * abs(here.surface.deviance)
+    return likelihood.family.reaches_ends and is_lost and is_least
+
+
+def _along_barrier(
+    likelihood: Likelihood, start: Start, totals: Totals
+) -> Summit | Separation | None:
+    """Follow the optimum as a barrier that keeps it off the boundary is lowered."""
+    path: list[Floats] = []
+    iterations = 0
+    for stage, nudge in enumerate(boundary.NUDGES):
+        barred = boundary.nudged(likelihood, nudge, totals.average)
+        point = path[-1] if path else start.point
+        if stage >= 2:  # the optimum moves in proportion to the nudge
+            older, old = boundary.NUDGES[stage - 2 : stage]
+            guess = point + (point - path[-2]) * (old - nudge) / (older - old)
+            point = guess if math.isfinite(barred(guess, True).deviance) else point
+        summit = _ascend(barred, start._replace(point=point), totals)
+        if not isinstance(summit, Summit):
+            return summit
+        path.append(summit.point)
+        iterations += summit.iterations
+    assert isinstance(summit, Summit)
+    return summit._replace(iterations=iterations)
