@@ -10,8 +10,9 @@ CARS = r_data("cars")
 TAUS = [0.1, 0.5, 0.77]
 
 
-@pytest.mark.parametrize("names", ["a", "ab", "abc"])
+@pytest.mark.parametrize("names", ["a", "ab", "abc", "abcd"])
 @pytest.mark.parametrize("decimals", [1, 9])
+@pytest.mark.filterwarnings("ignore:tau = 0.1 is extreme")
 def test_equals_the_quantiles_of_each_window(names, decimals):
     rng = np.random.default_rng(0)
     x, y = rng.random((len(names), 300)).round(decimals), rng.normal(size=300).round(decimals)
@@ -31,6 +32,7 @@ def test_radius_one_is_each_weeks_own_quantile():
     assert_allclose(fit.fitted, own.to_series())
 
 
+@pytest.mark.filterwarnings("ignore:tau = 0.25 is extreme")
 def test_weights_are_shares():
     data = {"x": [0] * 4, "y": [1, 2, 4, 9]}
     fit = og.local_quantile("y ~ x", data, [0.25, 0.5], radius=1, weights=[1, 1, 2, 0])
@@ -71,7 +73,8 @@ def test_confidence_intervals_cover_the_true_quantile():
 
 
 def test_a_tau_beyond_what_the_windows_show():
-    fit = og.local_quantile("dist ~ speed", CARS, 0.99, radius=3)
+    with pytest.warns(og.OgiveWarning, match="windows of about 15 rows: less than 1 row"):
+        fit = og.local_quantile("dist ~ speed", CARS, 0.99, radius=3)
     assert "tau = 0.99 is extreme" in fit.summary()
     assert fit.predict({"speed": [15]}, interval="confidence")["upper"].item() == np.inf
 

@@ -22,6 +22,8 @@ from ogive.report import summary as layout
 from ogive.report.numbers import counted
 from ogive.solvers.local.moving import MovingWindow
 
+_WINDOWS_PROBED = 64
+
 
 @restarting
 def local_quantile(
@@ -61,9 +63,10 @@ def local_quantile(
     nearby.predictor_labels(prepared.design, "local_quantile()", advice)
     rows = nearby.gather(prepared, "local_quantile()", prepared.design)
     window = MovingWindow.of(rows.x, rows.y, rows.w, float(radius))
-    return LocalQuantileModel(
-        **common_fields(call, prepared, rows.counts), taus=taus, window=window
-    )
+    fit = LocalQuantileModel(**common_fields(call, prepared, rows.counts), taus=taus, window=window)
+    for caution in fit.cautions():
+        warn(caution)
+    return fit
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -96,8 +99,7 @@ class LocalQuantileModel(QuantileFit):
     @remembered
     def _window_sizes(self) -> Floats:
         """The quartiles of the number of rows near each training row."""
-        sizes = self.window.quantiles(self.window.x, np.empty(0), np.empty(0))[1]
-        return np.quantile(sizes, layout.QUARTILES)
+        return np.quantile(self.window.sizes(), layout.QUARTILES)
 
     def _glance(self) -> dict[str, Any]:
         least, _, median, _, _ = self._window_sizes.tolist()
@@ -106,11 +108,11 @@ class LocalQuantileModel(QuantileFit):
 
     def cautions(self) -> list[str]:
         """Whether some tau lies beyond what a typical window can show."""
-        size = self._window_sizes[2]
+        size = np.median(self.window.sizes(step=self.nobs // _WINDOWS_PROBED + 1))
         if extreme := [tau for tau in self.taus if min(tau, 1 - tau) * size < 1]:
             return [
                 f"tau = {listing(extreme)} is extreme for windows of about {size:g} rows: less "
-                "than one row lies beyond it. Use a larger radius or a tau nearer to 0.5."
+                "than 1 row lies beyond it. Use a larger radius or a tau nearer to 0.5."
             ]
         return []
 

@@ -54,7 +54,7 @@ def taken(values: Any, order: Integers) -> Any:
     return result
 
 
-def put_back(values: Floats, order: Integers) -> Floats:
+def put_back(values: Any, order: Integers) -> Any:
     """Undo `taken`, along the first axis."""
     result = np.empty_like(values)
     in_parts(len(order), lambda part: result.__setitem__(order[part], values[part]))
