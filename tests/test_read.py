@@ -70,7 +70,6 @@ SAME_TABLE = {
     "blank rows": "\n" + PLAIN.replace("\n", "\n\n,,\n  \n"),
     "title": "Heights, by name\nSecond title\n\n" + PLAIN,
     "one-word title": "Heights\n" + PLAIN,
-    "markdown": f"```csv\n{PLAIN}```\n",
     "padded title": "Heights,,\n,,\n" + PLAIN,
     "comments": "# made, by, us\n" + PLAIN,
     "excel's separator line": "sep=;\n" + PLAIN.replace(",", ";"),

@@ -83,3 +83,18 @@ def test_rds():
     frame = og.read(TESTS / "reference" / "files.rds")
     assert frame.to_dict(as_series=False) == expected
     assert frame["dose"].dtype == pl.Enum(["low", "high"])
+
+
+def test_json_lines_keep_dates_and_pythons_nan_and_are_not_retyped():
+    rows = """{"x": 1, "day": "2020-03-04", "at": "2020-03-04T10:00:00.5", "zip": "007"}
+              {"x": NaN, "day": null, "at": "2020-03-05T00:00:00.0", "zip": "010"}"""
+    frame = og.read(io.BytesIO(rows.encode("utf-8-sig")))
+    assert frame.row(0) == (
+        1,
+        dt.date(2020, 3, 4),
+        dt.datetime(2020, 3, 4, 10, 0, 0, 500000),
+        "007",
+    )
+    assert frame["x"].to_list() == [1, None]
+    with pytest.raises(og.OgiveError, match="x.* from number to string in row"):
+        og.read(io.StringIO(rows.replace("NaN", '"n/a"')))

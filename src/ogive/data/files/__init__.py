@@ -20,7 +20,7 @@ __all__ = ["ReadOptions", "Scan", "read", "retrying", "scan"]
 def read(path: Location, **options: Unpack[ReadOptions]) -> pl.DataFrame:
     """A local file, folder or glob, an open file or "-" (standard input) as a polars frame.
 
-    Reads delimited and space-aligned text, Excel, Parquet, Arrow, JSON Lines, Stata, SPSS, SAS
+    Reads delimited and space-aligned text, Excel, Parquet, Arrow, JSON Lines, Stata, SPSS
     and RDS. Options are needed only where a message asks for one:
 
     sep, quote, encoding: the separator (" " for any spaces), quote character and text encoding.

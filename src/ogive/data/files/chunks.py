@@ -9,8 +9,9 @@ from __future__ import annotations
 import codecs
 import io
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import IO, Any, NamedTuple
 
 import polars as pl
@@ -39,8 +40,8 @@ class Chunk(NamedTuple):
 def chunks(file: File, layout: Layout, footer: int | None) -> Iterator[Chunk]:
     """The data of a file; at least one chunk."""
     line = layout.first_line
-    with file.open() as stream:
-        pieces = _pieces(stream, layout)
+    with file.open() as stream, io.TextIOWrapper(stream, layout.encoding) as text:
+        pieces = _whole_rows(text, layout)
         data = next(pieces, b"")
         for following in pieces:
             if len(following) < CHUNK_BYTES // 2:  # keeps a footer in one piece
@@ -49,7 +50,7 @@ def chunks(file: File, layout: Layout, footer: int | None) -> Iterator[Chunk]:
             chunk = Chunk(data, line, count(data, "\n"), file, layout)
             yield chunk
             data, line = following, line + chunk.lines
-        data = data.rstrip(b"\r\n").removesuffix(b"\n```")  # as copied from Markdown
+        data = data.rstrip(b"\r\n")
         if footer:
             data = b"".join(data.rstrip().splitlines(keepends=True)[:-footer]).rstrip(b"\r\n")
         data += b"\n" if data else b""
@@ -59,42 +60,20 @@ def chunks(file: File, layout: Layout, footer: int | None) -> Iterator[Chunk]:
         yield chunk
 
 
-def _pieces(stream: IO[bytes], layout: Layout) -> Iterator[bytes]:
-    """The data as UTF-8 with line feeds. Most files are that already, and need no decoding."""
-    start = stream.read(2**16)
-    stream.seek(0)
-    is_utf8 = codecs.lookup(layout.encoding).name.startswith("utf-8")
-    if is_utf8 and not re.search(rb"\r[^\n]", start):
-        yield from _whole_rows(stream, bytes, layout)
-    else:
-        with io.TextIOWrapper(stream, layout.encoding) as text:
-            yield from _whole_rows(text, str.encode, layout)
-
-
-def _whole_rows(source: IO[Any], encode: Callable[[Any], bytes], layout: Layout) -> Iterator[bytes]:
+def _whole_rows(text: IO[str], layout: Layout) -> Iterator[bytes]:
     for _ in range(layout.first_line - 1):
-        source.readline()
-    quote = (layout.dialect.quote or "").encode()
-    while data := encode(_read_lines(source)):
+        text.readline()
+    quote = layout.dialect.quote
+    while data := (text.read(CHUNK_BYTES) + text.readline()).encode():
         # An odd number of quotes means a line break inside a field or, if it lasts, a stray quote.
-        if quote and quote in data and count(data, quote.decode()) % 2:
+        if quote and quote.encode() in data and count(data, quote) % 2:
             rest = []
-            for _ in range(_MOST_LINES_IN_A_FIELD):
-                rest.append(encode(source.readline()))
-                if rest[-1].count(quote) % 2:
+            for line in islice(iter(text.readline, ""), _MOST_LINES_IN_A_FIELD):
+                rest.append(line)
+                if line.count(quote) % 2:
                     break
-            data += b"".join(rest)
+            data += "".join(rest).encode()
         yield data.removeprefix(codecs.BOM_UTF8)
-
-
-def _read_lines(source: IO[Any]) -> Any:
-    if not isinstance(source, io.BufferedReader):
-        return source.read(CHUNK_BYTES) + source.readline()
-    start = source.tell()  # looking ahead for the line's end saves a copy
-    source.seek(start + CHUNK_BYTES)
-    size = CHUNK_BYTES + len(source.readline())
-    source.seek(start)
-    return source.read(size)
 
 
 def _refuse_totals(chunk: Chunk) -> None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import codecs
 import io
+import json
+import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -14,7 +15,11 @@ import polars as pl
 
 from ogive.data.files.locate import File
 from ogive.data.files.parts import Batch, common_schema
+from ogive.data.files.readings import ISO_TIME
 from ogive.errors import OgiveError
+
+# Python writes NaN as the value of a key, which JSON does not allow.
+_PYTHONS_NAN = rb'NaN(?<=[^\\ :,\[]": NaN)(?=[,}])'
 
 
 class LoadedParts:
@@ -47,12 +52,31 @@ def _optional(module: str) -> Any:
         ) from None
 
 
-def _json(stream: IO[bytes], read: Callable[..., pl.DataFrame]) -> pl.DataFrame:
-    return read(io.BytesIO(stream.read().removeprefix(codecs.BOM_UTF8)), infer_schema_length=None)
+def _json_lines(stream: IO[bytes]) -> pl.DataFrame:
+    """Arrow refuses a word among numbers, where polars would turn them all into text."""
+    from pyarrow.json import read_json
+
+    text = re.sub(_PYTHONS_NAN, b"null", stream.read())
+    return pl.DataFrame(list(map(_with_dates, pl.DataFrame(read_json(io.BytesIO(text))))))
+
+
+def _json_list(stream: IO[bytes]) -> pl.DataFrame:
+    return _json_lines(io.BytesIO("\n".join(map(json.dumps, json.load(stream))).encode()))
+
+
+def _with_dates(column: pl.Series) -> pl.Series:
+    """JSON has no dates but ISO text, in which Arrow knows only whole seconds."""
+    if column.dtype == pl.String and ISO_TIME.matches(column.drop_nulls()[:1].to_list()):
+        times = ISO_TIME.attempt(column)
+        column = times if times.null_count() == column.null_count() else column
+    if column.dtype != pl.Datetime:
+        return column
+    is_days = (column.dt.truncate("1d") == column).all()
+    return column.cast(pl.Date if is_days else pl.Datetime("us"))
 
 
 def _labelled(stream: IO[bytes], reader: str) -> pl.DataFrame:
-    """Stata, SPSS or SAS. A column whose values all have labels becomes a factor."""
+    """Stata or SPSS. A column whose values all have labels becomes a factor."""
     frame, meta = getattr(_optional("pyreadstat"), reader)(stream, output_format="polars")
     for name, labels in meta.variable_value_labels.items():
         used = sorted(frame[name].drop_nulls().unique())
@@ -96,10 +120,9 @@ _LOADERS: dict[str, Callable[[IO[bytes]], pl.DataFrame]] = {
     "parquet": pl.read_parquet,
     "arrow": lambda stream: pl.read_ipc(stream.read()),
     "arrow stream": lambda stream: pl.read_ipc_stream(stream.read()),
-    "json": partial(_json, read=pl.read_json),
-    "json lines": partial(_json, read=pl.read_ndjson),
+    "json": _json_list,
+    "json lines": _json_lines,
     "stata": partial(_labelled, reader="read_dta"),
     "spss": partial(_labelled, reader="read_sav"),
-    "sas": partial(_labelled, reader="read_sas7bdat"),
     "rds": _rds,
 }

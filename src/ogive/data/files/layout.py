@@ -26,7 +26,7 @@ from ogive.errors import OgiveError, listing
 SAMPLE_LINES = 100
 _LEAST_SAMPLE_LINES, _SAMPLE_CHARACTERS = 20, 2**18  # for very wide tables
 _ENCODING_BYTES = 2**20
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "ascii"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _ONE_COLUMN = "\t"
 _NO_VALUE = frozenset(("", *readings.MISSING, *readings.MISSING_AMONG_NUMBERS))
 
@@ -48,18 +48,16 @@ class Layout:
 def find_layout(file: File, options: Options) -> Layout:
     """The layout that the first lines show."""
     encoding = options.encoding or _encoding(file)
-    skip, footer, separator = options.skip or 0, options.footer or 0, options.sep
+    skip, footer = options.skip or 0, options.footer or 0
     with file.open() as stream, io.TextIOWrapper(stream, encoding) as text:
         lines = [line.lstrip("\ufeff") for line in islice(text, skip, skip + SAMPLE_LINES + footer)]
     while footer and lines and not lines[-1].strip():
         lines.pop()
     del lines[max(len(lines) - footer, 0) :]
     del lines[max(_SAMPLE_CHARACTERS // max([1, *map(len, lines)]), _LEAST_SAMPLE_LINES) :]
-    if lines and (told := re.fullmatch(r'"?sep=([ -~\t])"?\s*', lines[0])):  # written for Excel
-        lines, skip, separator = lines[1:], skip + 1, separator or told[1]
     if not any(line.strip(SEPARATORS + ' "\n') for line in lines):
         raise OgiveError(f"'{file.name}' is empty. Give a file that holds a table.")
-    dialect = Dialect(separator or _separator(lines, options.quote), options.quote)
+    dialect = Dialect(options.sep or _separator(lines, options.quote), options.quote)
     records = dialect.sample(lines, skip + 1, file.name)
     header, rows = _Head(records, options, file.name).split()
     first_line = rows[0].line if rows else skip + len(lines) + 1
@@ -87,7 +85,7 @@ def _encoding(file: File) -> str:
             f"'{file.name}' is neither plain text nor a known table format. Save it as CSV, Excel "
             "or Parquet or, if it is text, name its encoding, as in encoding='utf-8'."
         )
-    return found["encoding"].replace("ascii", "utf-8")
+    return found["encoding"]
 
 
 def _separator(lines: Sequence[str], quote: str | None) -> str:

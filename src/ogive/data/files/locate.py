@@ -35,7 +35,7 @@ _SIGNATURES = {
     "json lines": rb'(\xef\xbb\xbf)?\s*\{\s*"',
     "json": rb"(\xef\xbb\xbf)?\s*\[\s*\{",
 }
-_BY_SUFFIX = {".dta": "stata", ".sas7bdat": "sas", ".parquet": "parquet", ".xlsx": "excel"}
+_BY_SUFFIX = {".dta": "stata", ".parquet": "parquet", ".xlsx": "excel", ".jsonl": "json lines"}
 _MOST_HELD_BYTES = 2**25
 _IN_FOLDERS = {".parquet", ".pq", ".csv", ".tsv", ".arrow", ".feather", ".jsonl", ".ndjson"}
 
@@ -82,7 +82,7 @@ class File:
     def format(self) -> str:
         """The format, by the first bytes or else the name; "text" if neither tells."""
         with self.open() as stream:
-            suffix = Path(self.name).suffix.lower()
+            suffix = Path(self.name).suffix.lower() if self.size() else ""
             return _matching(_SIGNATURES, stream) or _BY_SUFFIX.get(suffix, "text")
 
     def is_compressed(self) -> bool:

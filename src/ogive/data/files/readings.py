@@ -113,6 +113,7 @@ LOGICAL = Reading(
     "logical", "TRUE|True|true|FALSE|False|false", lambda text: text.str.to_lowercase() == "true"
 )
 DATES = _dates()
+ISO_TIME = DATES[1]
 _ALL = (INTEGER, *WITH_POINT, *WITH_COMMA, LOGICAL, *DATES)
 
 
