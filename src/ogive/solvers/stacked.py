@@ -6,11 +6,11 @@ is marked as not plain, and left to the solvers for a single problem, which know
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ogive.data.columns import Floats, Mask
+from ogive.data.columns import Floats, Integers, Mask
 from ogive.numerics.cholesky import MOST_GROWTH
 
 # Residuals this small beside the response, as sums of squares, are near to its rounding.
@@ -32,6 +32,20 @@ class Stack(NamedTuple):
     @property
     def net_y(self) -> Floats:
         return self.y if self.offset is None else self.y - self.offset
+
+    def weighted(self, values: Floats) -> Floats:
+        """`values` times the weights."""
+        return values if self.w is None else values * self.w
+
+    def average(self) -> Floats:
+        """The mean response of each group."""
+        if self.w is None:
+            return self.y.mean(axis=1)
+        return np.vecdot(self.y, self.w) / self.w.sum(axis=1)
+
+    def counts(self) -> Integers:
+        """The number of rows with some weight in each group."""
+        return np.full(len(self.y), self.y.shape[1]) if self.w is None else (self.w > 0).sum(axis=1)
 
 
 class Solutions(NamedTuple):
@@ -55,6 +69,13 @@ class Solutions(NamedTuple):
         variances = self.bread.diagonal(axis1=1, axis2=2).copy()
         variances[:, 0] = np.vecdot(intercept, times(self.bread, intercept))
         return variances
+
+
+def taken(nested: Any, chosen: Integers | Mask) -> Any:
+    """Some of the groups, from tuples of arrays."""
+    if not isinstance(nested, tuple):
+        return None if nested is None else nested[chosen]
+    return getattr(nested, "_make", tuple)(taken(field, chosen) for field in nested)
 
 
 def times(matrices: Floats, vectors: Floats) -> Floats:
@@ -104,7 +125,7 @@ def least_squares(stack: Stack, intercept: bool) -> tuple[Solutions, Floats]:
     # Regressing the residuals again wins back the digits that cross-products lose.
     residuals = y - predictor(z, working)
     working += times(bread, times(weighted, residuals))
-    rss = np.vecdot(residuals, residuals if stack.w is None else residuals * stack.w)
+    rss = np.vecdot(residuals, stack.weighted(residuals))
     working[:, 0] += origin
     effects[:, 0] += origin / whitener[:, 0, 0]
     is_plain = is_sound & np.isfinite(rss) & (rss > _CLOSE_FIT**2 * np.vecdot(effects, effects))

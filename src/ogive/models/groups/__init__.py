@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ogive.data.columns import Integers
 from ogive.data.progress import track
 from ogive.data.sources import MemorySource, Source, as_source
 from ogive.data.threads import parallel_map
 from ogive.errors import OgiveError, gathered_warnings, warn
+from ogive.formula.frame import row_name
 from ogive.formula.model_data import frames_of
 from ogive.formula.parser import parse_expression, parse_formula
 from ogive.formula.prepare import selection_of
 from ogive.formula.scope import Scope
 from ogive.formula.terms import uses_dot
 from ogive.models.call import Call
+from ogive.numerics.matrix import Place
 
 if TYPE_CHECKING:
     from ogive.data.grouping import Grouping
@@ -26,6 +30,7 @@ if TYPE_CHECKING:
 # Smaller groups spend their time in Python, which threads only slow down. Larger ones have
 # several blocks each, and share those out themselves.
 _ROWS_WORTH_A_THREAD = range(5_000, 100_000)
+_ROW_NAME = re.compile(r"row \d+ \(position (\d+)\)")
 
 
 def by_group(call: Call, data: Any, by: str | Sequence[str]) -> GroupedFit:
@@ -100,11 +105,18 @@ def _fit_each(call: Call, grouping: Grouping, groups: list[int]) -> dict[int, _O
             try:
                 return _Outcome(function(call.formula, part, **call.options), "", tuple(cautions))
             except (OgiveError, ArithmeticError, np.linalg.LinAlgError) as error:
-                return _Outcome() if _is_outside_subset(call, part) else _Outcome(None, str(error))
+                reason = "" if _is_outside_subset(call, part) else str(error)
+                return _Outcome(None, _with_rows_of_whole(reason, grouping.rows(group)))
 
     typical = int(grouping.sizes[groups].sum()) // max(len(groups), 1)
     outcomes = (parallel_map if typical in _ROWS_WORTH_A_THREAD else map)(fit, groups)
     return dict(zip(groups, track(outcomes, "Groups", len(groups)), strict=True))
+
+
+def _with_rows_of_whole(message: str, rows: Integers) -> str:
+    """A group counts its own rows, but its reader knows those of the whole data."""
+    whole = Place(0, 0, rows)
+    return _ROW_NAME.sub(lambda found: row_name(whole, int(found[1])), message)
 
 
 def _is_outside_subset(call: Call, part: MemorySource) -> bool:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from functools import partial
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -19,7 +20,9 @@ from ogive.models.call import Call
 from ogive.models.groups.rows import Columns, Piece
 from ogive.models.groups.stacks import Lot, for_each_lot, is_shared
 from ogive.numerics.basis import Basis
-from ogive.solvers.stacked import Solutions, Stack, predictor
+from ogive.solvers.stacked import Solutions, Stack, predictor, taken
+
+T = TypeVar("T")
 
 # With fewer groups or more columns than these, ordinary fits are as fast.
 LEAST_GROUPS = 8
@@ -43,7 +46,10 @@ class Model(Protocol):
 
     def solve(self, stack: Stack) -> Solved: ...
 
-    def glance(self, solved: Solved) -> Columns: ...
+    def bounds(self, batch: Batch, table: Columns, level: float, method: str | None) -> Any:
+        """The lower and upper ends of the intervals in `tidy`; NaN where they were not found."""
+
+    def glance(self, batch: Batch) -> Columns: ...
 
     def mean(self, eta: Floats) -> Floats:
         """From the linear predictor to the response."""
@@ -51,33 +57,55 @@ class Model(Protocol):
     def local(self, stack: Stack, eta: Floats) -> Local:
         """The rows at the solution, without their columns."""
 
+    def residuals(self, local: Local) -> Floats:
+        """The model's default residuals."""
+
 
 @dataclass(frozen=True, eq=False)
 class Batch:
     """The solutions of some groups, which share a design."""
 
     model: Model
+    grouping: Grouping
     data: ModelData  # of all rows
     groups: Integers  # sorted
     solved: Solved
 
+    @property
+    def df(self) -> Any:
+        """Of the tests, for each row of `tidy`."""
+        width = len(self.data.design.names)
+        return (self.solved.nobs - width).repeat(width) if self.model.has_t_tests else np.inf
+
     def tidy(
-        self, conf_int: bool = False, level: float = 0.95, exponentiate: bool = False
-    ) -> Columns | None:
-        """The columns of every group's `tidy()`, or None if they need more than Wald's method."""
+        self,
+        conf_int: bool = False,
+        level: float = 0.95,
+        exponentiate: bool = False,
+        **options: Any,
+    ) -> tuple[Columns, Mask]:
+        """The columns of every group's `tidy()`, and which groups need an ordinary fit for it."""
         solutions, names = self.solved.solutions, self.data.design.names
         errors = np.sqrt(solutions.variances() * self.solved.dispersion[:, None])
-        df = (
-            (self.solved.nobs - len(names)).repeat(len(names)) if self.model.has_t_tests else np.inf
-        )
-        table = wald.tests(solutions.coef().ravel(), errors.ravel(), df)
-        bounds = wald.interval(table, level, df) if conf_int else None
-        return wald.tidy_columns(names * len(self.groups), table, bounds, exponentiate)
+        table = wald.tests(solutions.coef().ravel(), errors.ravel(), self.df)
+        bounds, is_left = None, np.zeros(len(self.groups), bool)
+        if conf_int:
+            bounds = self.model.bounds(self, table, level, options.get("method"))
+            is_left = np.isnan(bounds[0] + bounds[1]).reshape(len(self.groups), -1).any(axis=1)
+        return wald.tidy_columns(names * len(self.groups), table, bounds, exponentiate), is_left
 
-    def glance(self) -> Columns:
-        """The columns of every group's `glance()`."""
-        found = self.model.glance(self.solved)
-        return {name: np.broadcast_to(value, self.groups.shape) for name, value in found.items()}
+    def glance(self) -> tuple[Columns, Mask]:
+        """The columns of every group's `glance()`, and which groups need an ordinary fit for it."""
+        found = self.model.glance(self)
+        columns = {name: np.broadcast_to(value, self.groups.shape) for name, value in found.items()}
+        return columns, np.isnan(columns.get("null_deviance", columns["deviance"]))
+
+    def by_group(self, step: Callable[[Stack, Solved], Floats]) -> Floats:
+        """A result for each group, from a pass over its rows."""
+        slots = self._slots({group: group for group in self.groups.tolist()}, len(self.grouping))
+        parts = self._apply(lambda _, *given: step(*given), self.data, self.grouping, slots)
+        groups, results = _joined(parts)
+        return results[np.argsort(groups)]
 
     def per_row(
         self, what: str, rows: Grouping, places: dict[int, int], is_new: bool
@@ -93,14 +121,16 @@ class Batch:
         else:
             steps = [(False, lambda stack, solved: {".fitted": self._fitted(stack, solved)})]
             if all(name in rows.source for name in self.data.design.response_columns):
-                steps += [(True, lambda s, solved: {".resid": s.y - self._fitted(s, solved)})]
+                steps += [
+                    (True, lambda s, solved: {".resid": _observed(s) - self._fitted(s, solved)})
+                ]
         slots = self._slots(places, len(rows))
         pieces, done = [], np.zeros(len(rows), int)
         for response, step in steps:
             data = (
                 new_data(self.data.designs, rows.source, response=response) if is_new else self.data
             )
-            for groups, piece in self._apply(step, data, rows, slots):
+            for _, (groups, piece) in self._apply(partial(_used_rows, step), data, rows, slots):
                 done[groups] += 1
                 pieces.append(piece)
         is_left = (done < len(steps)).tolist()
@@ -115,16 +145,17 @@ class Batch:
 
     def _apply(
         self,
-        step: Callable[[Stack, Solved], Columns],
+        step: Callable[[Lot, Stack, Solved], T],
         data: ModelData,
         rows: Grouping,
         slots: Integers,
-    ) -> list[tuple[Integers, Piece]]:
-        def work(lot: Lot) -> tuple[Integers, Piece]:
-            solved = _taken(self.solved, slots[lot.groups])
+    ) -> list[tuple[Integers, T]]:
+        """`step` for each lot, which it gets with the working columns and the solutions."""
+
+        def work(lot: Lot) -> tuple[Integers, T]:
+            solved = taken(self.solved, slots[lot.groups])
             stack = lot.stack._replace(x=lot.stack.x - solved.solutions.centre[:, :, None])
-            columns = {name: values[lot.is_used] for name, values in step(stack, solved).items()}
-            return lot.groups, (lot.positions[lot.is_used], columns)
+            return lot.groups, step(lot, stack, solved)
 
         return for_each_lot(data, rows, np.flatnonzero(slots >= 0), work)
 
@@ -132,7 +163,7 @@ class Batch:
         return self.model.mean(_eta(stack, solved))
 
     def _residuals(self, stack: Stack, solved: Solved) -> Floats:
-        return self.model.local(stack, _eta(stack, solved)).residuals
+        return self.model.residuals(self.model.local(stack, _eta(stack, solved)))
 
     def _influence(self, stack: Stack, solved: Solved) -> Columns:
         local, found = self.model.local(stack, _eta(stack, solved)), solved.solutions
@@ -144,20 +175,28 @@ class Batch:
         estimates = Estimates(found.coef(), basis, found.working, found.bread, dispersion, df)  # type: ignore[arg-type]
         spare: Any = found.deviance[:, None], solved.nobs[:, None] - width
         measures = list(influence.influence(local, hat, estimates, *spare)._asdict().items())[:4]
-        first = {".fitted": local.fitted, ".resid": self._residuals(stack, solved)}
+        first = {".fitted": local.fitted, ".resid": self.model.residuals(local)}
         return first | {f".{name}": values for name, values in measures}
+
+
+def _used_rows(
+    step: Callable[[Stack, Solved], Columns], lot: Lot, stack: Stack, solved: Solved
+) -> tuple[Integers, Piece]:
+    """The groups for which the first of the columns is known in every row, and their results."""
+    columns = step(stack, solved)
+    is_known = ~(np.isnan(next(iter(columns.values()))) & lot.is_used).any(axis=1)
+    is_used = lot.is_used & is_known[:, None]
+    used = {name: values[is_used] for name, values in columns.items()}
+    return lot.groups[is_known], (lot.positions[is_used], used)
+
+
+def _observed(stack: Stack) -> Floats:
+    return stack.y if stack.trials is None else np.where(stack.trials > 0, stack.y, np.nan)
 
 
 def _eta(stack: Stack, solved: Solved) -> Floats:
     eta = predictor(stack.x, solved.solutions.working)
     return eta if stack.offset is None else eta + stack.offset
-
-
-def _taken(nested: Any, chosen: Integers | Mask) -> Any:
-    """Some of the groups, from tuples of arrays."""
-    if not isinstance(nested, tuple):
-        return nested[chosen]
-    return getattr(nested, "_make", tuple)(_taken(field, chosen) for field in nested)
 
 
 def _joined(parts: list[Any]) -> Any:
@@ -179,13 +218,13 @@ def fit_together(call: Call, grouping: Grouping) -> Batch | None:
         solved = model.solve(lot.stack)
         is_plain = solved.solutions.is_plain & (solved.nobs > lot.stack.x.shape[1])
         is_plain &= lot.is_used.any(axis=1) & lot.has_every_level(data.design)
-        return _taken((lot.groups, solved), is_plain)
+        return taken((lot.groups, solved), is_plain)
 
     parts = for_each_lot(data, grouping, np.arange(len(grouping)), solve)
     if not any(len(groups) for groups, _ in parts):
         return None
     whole = _joined(parts)
-    return Batch(model, data, *_taken(whole, np.argsort(whole[0])))
+    return Batch(model, grouping, data, *taken(whole, np.argsort(whole[0])))
 
 
 def _prepared(call: Call, grouping: Grouping) -> tuple[ModelData, Model] | None:

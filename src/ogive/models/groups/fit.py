@@ -31,6 +31,7 @@ from ogive.models.groups.rows import (
     in_group_order,
     in_row_order,
     one_tau_after_another,
+    without_groups,
 )
 from ogive.report.numbers import counted
 from ogive.report.summary import Summary
@@ -173,20 +174,22 @@ class GroupedFit:
             warn("\n".join(lines))
         return results
 
-    def _stacked(self, ask: Callable[[Any], Table]) -> Table:
+    def _stacked(self, ask: Callable[[Any], Any]) -> Table:
         """The tables of the batch and of the other fits, one under another."""
         pieces: list[Piece] = []
-        if self.batch is not None and (table := ask(self.batch)) is not None:
-            pieces.append(
-                (self.batch.groups.repeat(height(table) // len(self.batch.groups)), table)
-            )
-        others = self.fits if pieces else self._groups
+        others = list(self.fits)
+        if self.batch is not None:
+            (table, is_left), groups = ask(self.batch), self.batch.groups
+            others += groups[is_left].tolist()
+            pieces.append(without_groups(groups, table, is_left))
         for group, table in self._each(lambda g: columns_of(ask(self._fit(g))), others).items():
             pieces.append((np.full(height(table), group), table))
         return self.group_keys.table(*in_group_order(pieces))
 
     def tidy(self, *arguments: Any, **options: Any) -> Table:
         """The keys, then each group's `tidy()`. It takes the model's own options."""
+        if options and self.batch is not None:  # an ordinary fit refuses what it does not know
+            next(self.values()).tidy(*arguments, **options)
         return self._stacked(lambda fit: fit.tidy(*arguments, **options))
 
     def glance(self) -> Table:
@@ -205,9 +208,8 @@ class GroupedFit:
         rows = Grouping(source, self.by)
         found = {self._find(key): place for place, key in enumerate(rows.keys)}
         if failed := [group for group in found if group in self.reasons]:
-            warn(
-                f"Rows are NaN where their group has no fit: {notes.named(self.group_keys, failed)}."
-            )
+            named = notes.named(self.group_keys, failed)
+            warn(f"Rows are NaN where their group has no fit: {named}.")
         return _Match(rows, {g: place for g, place in found.items() if g in self._groups}, True)
 
     def _per_row(

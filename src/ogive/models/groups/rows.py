@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ogive.data.columns import Floats, Integers
+from ogive.data.columns import Floats, Integers, Mask
 from ogive.data.tables import Table
 
 Columns: TypeAlias = Mapping[str, Any]
@@ -48,6 +48,15 @@ def one_tau_after_another(pieces: Sequence[Piece], size: int, taus: Sequence[flo
     ]
     long = {name: values.T.ravel() for name, values in in_row_order(wide, size).items()}
     return long | {"tau": np.repeat(taus, size)}
+
+
+def without_groups(groups: Integers, table: Columns, is_left_out: Mask) -> Piece:
+    """A table that has equally many rows for each of `groups`, less the rows of some."""
+    each = height(table) // len(groups)
+    if not is_left_out.any():
+        return groups.repeat(each), table
+    kept = ~is_left_out.repeat(each)
+    return groups.repeat(each)[kept], {name: np.asarray(v)[kept] for name, v in table.items()}
 
 
 def in_group_order(pieces: Sequence[Piece]) -> Piece:

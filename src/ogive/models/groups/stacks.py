@@ -18,6 +18,7 @@ from ogive.formula.design import Design, variables_of
 from ogive.formula.frame import Frame
 from ogive.formula.model_data import ModelData
 from ogive.formula.syntax import Node
+from ogive.models.glm_response import as_proportions
 from ogive.solvers.stacked import Stack
 
 T = TypeVar("T")
@@ -112,7 +113,7 @@ def _lot(data: ModelData, grouping: Grouping, groups: Integers) -> Lot | None:
     try:
         part = replace(data, source=Part(grouping, positions.ravel()))
         frame = part.frames.first(lambda frame: frame)
-        rows = data.design.rows(frame, data.has_response)
+        rows = as_proportions(data.design.rows(frame, data.has_response))
     except OgiveError:  # fitted one by one, the groups at fault will say why
         return None
     places: Any = slice(None)
