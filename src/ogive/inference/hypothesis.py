@@ -78,7 +78,12 @@ def _estimate(fit: Any, rows: Floats, texts: list[str]) -> tuple[Floats, Floats]
     if lacking := [n for n, bad in zip(fit.coef, used & ~np.isfinite(coef), strict=True) if bad]:
         raise OgiveError(f"{listing(lacking)} has no finite estimate, so it cannot be tested.")
     matrix = rows[:, :-1][:, used]
-    return matrix @ coef[used] + rows[:, -1], matrix @ fit.vcov()[np.ix_(used, used)] @ matrix.T
+    estimate = matrix @ coef[used] + rows[:, -1]
+    if fit.call.model not in ("lm", "glm"):
+        return estimate, matrix @ fit.vcov()[np.ix_(used, used)] @ matrix.T
+    basis = fit.estimates.basis  # on whose columns nothing cancels
+    matrix = basis.working_totals(rows[:, basis.kept].T).T
+    return estimate, matrix @ fit.estimates.covariance @ matrix.T
 
 
 def _unit(rows: Floats) -> Floats:

@@ -19,7 +19,9 @@ from ogive.data.progress import track
 from ogive.distributions.families import Family
 from ogive.errors import OgiveError
 from ogive.inference.estimates import Estimates
+from ogive.inference.term_tests import contrasts
 from ogive.inference.wald import critical_value
+from ogive.numerics.compact import Square
 from ogive.numerics.matrix import Rows
 from ogive.solvers.scoring.likelihood import Likelihood
 from ogive.solvers.scoring.newton import examine
@@ -49,13 +51,13 @@ def profile_intervals(
     likelihood = Likelihood.of(blocks, family, basis)
     if separation is not None:
         likelihood = replace(likelihood, blocks=likelihood.blocks.map(separation.remaining))
-    bounds, contrasts = np.full((2, basis.width), np.nan), basis.kept_coef(np.eye(basis.rank))
+    bounds = np.full((2, basis.width), np.nan)
     ends = [(place, side) for place in range(basis.rank) for side in (-1, 1)]
     size = 1 if blocks.is_single else _BATCH
     batches = [ends[first : first + size] for first in range(0, len(ends), size)]
     for batch in track(batches, "Profile intervals", len(batches)):
         searches = {
-            (place, side): _Search(estimates, contrasts[place], deviance, side * reach)
+            (place, side): _Search(estimates, contrasts(basis, [place])[0], deviance, side * reach)
             for place, side in batch
             if math.isfinite(estimates.coef[basis.kept[place]])
         }
@@ -110,7 +112,7 @@ class _Search:
         return None
 
 
-def _together(likelihood: Likelihood, bread: Floats, searches: list[_Search]) -> None:
+def _together(likelihood: Likelihood, bread: Square, searches: list[_Search]) -> None:
     """With many rows the information hardly changes, and one light pass serves many searches."""
     for _ in range(_MOST_SHARED_STEPS):
         if not searches:
@@ -119,7 +121,7 @@ def _together(likelihood: Likelihood, bread: Floats, searches: list[_Search]) ->
         searches = [
             search
             for search, slope in zip(searches, slopes, strict=True)
-            if search.advance(*slope, bread.dot, _LAST_STEP / 10) and not search.is_done
+            if search.advance(*slope, bread.__matmul__, _LAST_STEP / 10) and not search.is_done
         ]
 
 

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,9 +17,10 @@ from ogive.formula.levels import Tally
 from ogive.formula.model_data import ModelData
 from ogive.inference.estimates import Estimates, Local, Robust
 from ogive.inference.influence import leverage
+from ogive.numerics.compact import Compact, Square, principal
 from ogive.numerics.distinct import Codebook, distinct
 from ogive.numerics.matrix import Cells, Matrix, Rows
-from ogive.numerics.products import cross, products
+from ogive.numerics.products import Products, cross, products
 
 VCOV_KINDS = ("iid", "HC0", "HC1", "HC2", "HC3")
 MOST_CLUSTER_SCORES = 10**9
@@ -55,8 +57,8 @@ def robust_covariance(
 
 
 def _meat(
-    blocks: Blocks[Rows], local: Callable[[Rows], Local], shape: Matrix, bread: Floats, kind: str
-) -> Floats:
+    blocks: Blocks[Rows], local: Callable[[Rows], Local], shape: Matrix, bread: Square, kind: str
+) -> Square:
     power = {"HC2": 1, "HC3": 2}.get(kind, 0)
     hat = leverage(shape, bread) if power else None
 
@@ -73,7 +75,7 @@ def _meat(
             squares /= free**power
         return products(here.z, squares)
 
-    return blocks.reduce(step).assemble(shape)
+    return blocks.reduce(step).compact(shape)
 
 
 class _Grouping(NamedTuple):
@@ -132,12 +134,14 @@ def _repeats(keys: Floats) -> tuple[Floats, Floats]:
 
 def _clustered_meat(
     data: ModelData, local: Callable[[Rows], Local], shape: Matrix
-) -> tuple[Floats, dict[str, int]]:
+) -> tuple[Square, dict[str, int]]:
     columns, nodes = data.frames.map(_counting), data.selection.clusters
     groupings = [_grouping(columns, which) for which in range(len(nodes))]
     counts = {node.value: group.count for node, group in zip(nodes, groupings, strict=True)}
+    large = shape.large_factor()
+    width = _apart(shape, large).width
     for name, count in counts.items():
-        if not 1 < count <= MOST_CLUSTER_SCORES / max(shape.width, 1):
+        if not 1 < count <= MOST_CLUSTER_SCORES / max(width, 1):
             raise OgiveError(
                 f"cluster='{name}' has {count:,} groups. It needs at least 2, and groups times "
                 f"coefficients within the limit of {MOST_CLUSTER_SCORES:,}."
@@ -145,35 +149,92 @@ def _clustered_meat(
     if len(groupings) == 2:
         groupings.append(_crossing(columns, *groupings))
 
-    def step(rows: Rows) -> list[tuple[Any, Floats, Any]]:
+    def step(rows: Rows) -> list[_Scores]:
         here = local(rows)
         scores = here.scores
-        return [_totals(here.z, scores, g.codes(rows.clusters), g.size) for g in groupings]
+        return [_totals(here.z, scores, g.codes(rows.clusters), g.size, large) for g in groupings]
 
-    totals = [np.zeros((group.size, shape.width)) for group in groupings]
-    alone = [products(shape, np.empty(0))] * len(groupings)
+    totals = [_Scores(None, np.zeros((group.size, width))) for group in groupings]
     for parts in data.rows.results(step):
-        for which, (groups, sums, single) in enumerate(parts):
-            totals[which][groups] += sums
-            alone[which] = alone[which] if single is None else add(alone[which], single)
+        totals = [total.absorbing(part) for total, part in zip(totals, parts, strict=True)]
     meats = [
-        sign * group.count / (group.count - 1) * (sums.T @ sums + single.assemble(shape))
-        for sign, group, sums, single in zip((1, 1, -1), groupings, totals, alone, strict=False)
+        total.squared(shape, large) * (sign * group.count / (group.count - 1))
+        for sign, group, total in zip((1, 1, -1), groupings, totals, strict=False)
     ]
     return sum(meats[1:], meats[0]), counts
 
 
-def _totals(z: Matrix, scores: Floats, codes: Integers, size: int) -> tuple[Any, Floats, Any]:
-    """The groups in a block, their total scores, and the products of the rows that stand alone."""
-    single, is_alone = None, codes < 0
+class _Scores(NamedTuple):
+    """The total score of some groups."""
+
+    groups: Any
+    sums: Floats  # groups x columns, but for the levels of a large factor
+    levels: Any = None  # all groups x those levels, as a sparse array
+    alone: Products | None = None  # of the rows that are a group by themselves
+
+    def absorbing(self, part: _Scores) -> _Scores:
+        """These totals of all groups, with those of one more block. `sums` changes in place."""
+        self.sums[part.groups] += part.sums
+        pairs = zip(self[2:], part[2:], strict=True)
+        merged = (
+            new if old is None else old if new is None else add(old, new) for old, new in pairs
+        )
+        return _Scores(None, self.sums, *merged)
+
+    def squared(self, shape: Matrix, large: int | None) -> Square:
+        """The sum, over the groups, of the outer product of each total with itself."""
+        if large is None or self.levels is None:
+            meat: Square = self.sums.T @ self.sums
+        else:
+            meat = _with_levels(self.sums, self.levels, shape.spans()[large + 1])
+            meat = principal(meat, shape.places)
+        return meat if self.alone is None else meat + self.alone.compact(shape)
+
+
+def _totals(z: Matrix, scores: Floats, codes: Integers, size: int, large: int | None) -> _Scores:
+    """The totals of one block."""
+    alone, levels, is_alone = None, None, codes < 0
     if is_alone.any():
-        single = products(z, scores**2 * is_alone)
+        alone = products(z, scores**2 * is_alone)
         z, scores, codes = z.take(~is_alone), scores[~is_alone], codes[~is_alone]
+    if large is not None:
+        from scipy.sparse import csr_array
+
+        cells = z.cells[large]
+        levels = csr_array((cells.scaled(scores), (codes, cells.codes)), (size, cells.size))
     groups: Any = slice(None)
     if size > len(codes) // 2:
         groups, codes = np.unique(codes, return_inverse=True)
         size = len(groups)
+    z = _apart(z, large)
     if not size:
-        return groups, np.empty((0, z.width)), single
+        return _Scores(groups, np.empty((0, z.width)), levels, alone)
     members = Matrix(np.empty((0, z.size)), (Cells(codes.astype(np.intp), size),), np.arange(size))
-    return groups, cross(members, z, scores), single
+    return _Scores(groups, cross(members, z, scores), levels, alone)
+
+
+def _apart(z: Matrix, large: int | None) -> Matrix:
+    """All stored columns but the levels of a large factor; without one, the model's columns."""
+    if large is None:
+        return z
+    others = replace(z, cells=z.cells[:large] + z.cells[large + 1 :])
+    return replace(others, order=np.arange(others.spans()[-1].stop))
+
+
+def _with_levels(sums: Floats, levels: Any, span: slice) -> Square:
+    """The cross-products of the stored columns, of which those in `span` are the sparse ones."""
+    size = sums.shape[1] + levels.shape[1]
+    others = np.delete(np.arange(size), span)
+    is_nested = np.diff(levels.indptr).max(initial=0) <= 1  # no group has two levels
+    if not is_nested and len(sums) < size / 2:
+        whole = np.hstack([sums[:, : span.start], levels.toarray(), sums[:, span.start :]])
+        return Compact(np.zeros(size), whole, whole)
+    spine, border, within = np.zeros(size), np.zeros((len(others), size)), levels.T @ levels
+    spine[span] = within.diagonal()
+    border[:, others], border[:, span] = sums.T @ sums, sums.T @ levels
+    meat = Compact.bordered(spine, others, border)
+    if is_nested:
+        return meat
+    full = np.asarray(meat)
+    full[span, span] = within.toarray()
+    return full

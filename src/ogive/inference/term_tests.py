@@ -13,6 +13,8 @@ from ogive.data.columns import Floats
 from ogive.errors import OgiveError, check_choice
 from ogive.inference import wald
 from ogive.inference.protocols import Linear
+from ogive.numerics.basis import Basis
+from ogive.numerics.compact import Square, selector
 
 Columns = frozenset[int]
 
@@ -103,13 +105,16 @@ class Submodels:
             return 0.0, 0
         if not np.isfinite(estimates.coef[estimates.basis.kept[places]]).all():
             return math.nan, len(places)
-        restrictions = estimates.basis.kept_coef(np.eye(self.fit.rank))[places]
-        return restricted_chi_square(restrictions, estimates.working, estimates.covariance), len(
-            places
-        )
+        rows = contrasts(estimates.basis, places)
+        return restricted_chi_square(rows, estimates.working, estimates.covariance), len(places)
 
 
-def restricted_chi_square(restrictions: Floats, working: Floats, covariance: Floats) -> float:
+def contrasts(basis: Basis, places: Any) -> Floats:
+    """Some of the kept coefficients, each as a row that combines the working ones."""
+    return basis.working_totals(selector(places, basis.rank).T).T
+
+
+def restricted_chi_square(restrictions: Floats, working: Floats, covariance: Square) -> float:
     """Wald's statistic for `restrictions @ working = 0`, however nearly parallel the rows are."""
     scale = np.sqrt(np.abs(covariance.diagonal()))
     if not scale.all() or not np.isfinite(scale).all():

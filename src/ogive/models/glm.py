@@ -14,7 +14,7 @@ from ogive.inference.estimates import Estimates
 from ogive.inference.sandwich import check_vcov
 from ogive.models.base import common_fields
 from ogive.models.call import Call
-from ogive.models.glm_fit import GeneralizedLinearModel
+from ogive.models.glm_fit import GeneralizedLinearModel, length_in_memory
 from ogive.models.glm_response import as_proportions, check_kind, checked
 from ogive.models.groups import by_group
 from ogive.solvers.scoring.solve import solve
@@ -76,12 +76,12 @@ def glm(
 
 def _fit(call: Call, data: ModelData, family: Family) -> GeneralizedLinearModel:
     check_kind(data.design, family)
-    label = data.design.response_label
+    label, length = data.design.response_label, length_in_memory(data)
     blocks = data.rows.map(lambda rows: as_proportions(checked(rows, family, label)))
-    surveyed = survey(blocks, family)
+    surveyed = survey(blocks, family, length)
     totals = surveyed.totals
     common = common_fields(call, data, totals.counts)
-    found = solve(data.rows.map(as_proportions), family, surveyed, data.source.in_memory)
+    found = solve(data.rows.map(as_proportions), family, surveyed, length)
     df = totals.counts.rows - found.basis.rank
     dispersion, df_of_tests = found.pearson / df if df else math.nan, float(df)
     if family.fixed_dispersion:

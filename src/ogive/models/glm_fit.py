@@ -163,7 +163,7 @@ class GeneralizedLinearModel(LinearFit):
         if (deviance := self._from_this_optimum(chosen)) is not None:
             return deviance, len(chosen)
         blocks = self._blocks.map(lambda rows: rows._replace(x=rows.x.select(chosen)))
-        found = solve(blocks, self.family, None, self.training.source.in_memory)
+        found = solve(blocks, self.family, None, length_in_memory(self.training))
         return found.deviance, found.basis.rank
 
     def _from_this_optimum(self, columns: Integers) -> float | None:
@@ -172,7 +172,8 @@ class GeneralizedLinearModel(LinearFit):
         basis, bread, working = estimates.basis, estimates.bread, estimates.working
         is_ordinary = not (self.separation or self.flat_columns or self.rows_on_boundary)
         is_plain = basis.rank == basis.width and basis.replaced is None
-        if not (is_ordinary and is_plain and (basis.centre is None or 0 in columns)):
+        is_plain &= basis.centre is None or 0 in columns
+        if not (is_ordinary and is_plain and isinstance(bread, np.ndarray)):
             return None
         others = np.delete(np.arange(basis.rank), columns)
         point = working - bread[:, others] @ whiten(bread[others][:, others]).solve(working[others])
@@ -327,6 +328,11 @@ class GeneralizedLinearModel(LinearFit):
     def summary(self) -> Summary:
         """The call, coefficients, deviances and AIC, laid out as R lays them out."""
         return glm_summary.summary(self)
+
+
+def length_in_memory(data: ModelData) -> int | None:
+    """The number of rows given, unless counting them would take a pass."""
+    return data.source.size if data.source.in_memory else None
 
 
 def overall_fit(

@@ -10,15 +10,13 @@ from ogive.errors import OgiveError
 from ogive.solvers.scoring import boundary
 from ogive.solvers.scoring.likelihood import Likelihood
 from ogive.solvers.scoring.newton import MOST_ITERATIONS, Iterate, iterates
-from ogive.solvers.scoring.separation import Separation, find_separation
-from ogive.solvers.scoring.start import Start
+from ogive.solvers.scoring.separation import Separation, find_separation, separated_levels
+from ogive.solvers.scoring.start import LAST_GAIN, Start
 from ogive.solvers.scoring.survey import Totals
 
 # Newton's method squares the error, so once a step changes the variances by no more than this,
 # they are right to about its square. The coefficients, which take one more step, are better still.
 _DRIFT = 1e-4
-# A step that promises this share of the deviance moves a typical linear predictor by 1e-6.
-LAST_GAIN = 1e-12
 _MOST_BLOCKED_STEPS = 4
 
 
@@ -74,9 +72,11 @@ def _ascend(
         was_steady, blocked = is_steady, blocked + here.was_blocked
         if may_give_up and blocked >= _MOST_BLOCKED_STEPS:
             return None
+        is_whole = len(here.step) == likelihood.shape.width  # there may be theta as well
+        if count == 4 and here.drift > 0.5 and is_whole and (found := separated_levels(likelihood)):
+            return found
         # Variances that go on growing while the deviance hardly falls are the sign of separation.
         if here.drift > 0.2 and here.gain * rows < 1e-2 * first_deviance and count % 2 == 0:
-            is_whole = len(here.step) == likelihood.shape.width  # there may be theta as well
             if is_whole and (found := find_separation(likelihood, here.step, start.units)):
                 return found
             if _is_flat(likelihood, here, count):

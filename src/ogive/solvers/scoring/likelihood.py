@@ -64,7 +64,7 @@ class Likelihood:
                 )
 
         deviance, score, information, pearson = self.blocks.reduce(step)
-        return Surface(deviance, score, information.assemble(self.shape), pearson)
+        return Surface(deviance, score, information.compact(self.shape), pearson)
 
     def score(self, point: Floats) -> Floats:
         """A pass for the score alone, which costs a third as much or less."""

@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf
 
-from ogive.data.columns import Floats
-from ogive.numerics.cholesky import Whitener, whiten
+from ogive.data.columns import Floats, Integers
+from ogive.numerics.cholesky import Whitener, whiten, whiten_if_definite
+from ogive.numerics.compact import Compact, Square
 
 MOST_ITERATIONS = 100
+_SINGULAR = 1e13  # a growth at which some pivot is mere rounding
 # The shares of a step that are tried in turn: halves at first, then faster, for a wild step.
 _SHARES = [0.5**k for k in (*range(6), *range(6, 30, 3), *range(30, 300, 10))]
 
@@ -22,7 +23,7 @@ class Surface(NamedTuple):
 
     deviance: float  # infinite where some mean is impossible
     score: Floats
-    information: Floats
+    information: Square
     pearson: float = math.nan
 
 
@@ -59,22 +60,18 @@ def iterates(objective: Objective, start: Floats) -> Iterator[Iterate]:
 
 def examine(objective: Objective, point: Floats, surface: Surface) -> Iterate | None:
     """The Newton step from a point or, where the surface is not concave, Fisher's scoring step."""
-    if not math.isfinite(surface.deviance + surface.information.trace()):
+    if not math.isfinite(surface.deviance):
         return None
-    whitener = _whiten_if_concave(surface.information)
-    if whitener is None:
-        surface = objective(point, False)
-        if not (surface.information.diagonal() > 0).all():
+    whitener = whiten_if_definite(surface.information)
+    if whitener is None or not whitener.growth.max(initial=1) < _SINGULAR:
+        surface = objective(point, False) if whitener is None else surface
+        diagonal = surface.information.diagonal()
+        if not ((diagonal > 0) & np.isfinite(diagonal)).all():
             return None
         whitener = whiten(surface.information)
     effects = whitener.matrix @ surface.score
-    variances = np.einsum("ij,ij->j", whitener.matrix, whitener.matrix)
     step, gain = effects @ whitener.matrix, float(effects @ effects)
-    return Iterate(point, surface, whitener, step, gain, variances)
-
-
-def _whiten_if_concave(information: Floats) -> Whitener | None:
-    return None if len(information) and dpotrf(information.T)[1] else whiten(information)
+    return Iterate(point, surface, whitener, step, gain, whitener.variances())
 
 
 def _advance(objective: Objective, here: Iterate) -> Iterate | None:
@@ -89,8 +86,19 @@ def _advance(objective: Objective, here: Iterate) -> Iterate | None:
         there = examine(objective, point, surface) if rise <= 1e-6 * abs(before) + 1e-9 else None
         if there is not None and (rise <= 1e-13 * abs(before) or there.gain < here.gain / 4):
             drift = np.abs(np.log(there.variances / here.variances)).max(initial=0)
-            return there._replace(drift=float(drift), was_blocked=was_blocked)
+            return Iterate(*there[:6], float(drift), was_blocked)
     return None
+
+
+def embedded(square: Compact, places: Integers, size: int) -> Compact:
+    """A larger matrix that has `square` at these rows and columns, and zeros elsewhere."""
+
+    def widened(part: Floats) -> Floats:
+        wide = np.zeros((*part.shape[:-1], size))
+        wide[..., places] = part
+        return wide
+
+    return Compact(widened(square.spine), widened(square.left), widened(square.right))
 
 
 def restricted(objective: Objective, origin: Floats, axes: Floats) -> Objective:

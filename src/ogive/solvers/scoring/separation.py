@@ -82,6 +82,43 @@ def _first_signs(values: Floats, slacks: Floats) -> Floats:
     return first
 
 
+def separated_levels(likelihood: Likelihood) -> Separation | None:
+    """The commonest kind, found by counting: levels of a factor whose rows all pull one way."""
+    family, shape = likelihood.family, likelihood.shape
+    plain = [i for i, c in enumerate(shape.cells) if c.values is None and c.contrast is None]
+
+    def step(rows: Rows) -> tuple[Floats, ...]:
+        counted = 1.0 * (rows.weighted(np.ones(rows.x.size)) > 0)
+        both = counted * family.pull(rows.y), counted
+        return tuple(np.array([rows.x.cells[i].totals(v) for v in both]) for i in plain)
+
+    direction, blend = np.zeros((2, shape.width))
+    for i, (pulls, counts) in zip(
+        plain, likelihood.blocks.reduce(step) if plain else (), strict=True
+    ):
+        sides = np.sign(pulls) * (np.abs(pulls) == counts)
+        shares = np.abs(sides) * np.random.default_rng(i).uniform(1, 2, len(sides))
+        direction += _by_level(shape, i, sides, counts)
+        blend += _by_level(shape, i, shares, counts)
+    if not direction.any():
+        return None
+    found = Separation(direction[None], np.array([0.5]), blend[None], 0)
+    rows = likelihood.blocks.reduce(lambda r: np.count_nonzero(found.sides(weighted_only(r).x)))
+    return replace(found, rows=int(rows))
+
+
+def _by_level(shape: Matrix, which: int, moves: Floats, counts: Floats) -> Floats:
+    """Coefficients that move each level of some cells by so much, as far as columns allow."""
+    span = shape.spans()[which + 1]
+    columns = np.flatnonzero((shape.places >= span.start) & (shape.places < span.stop))
+    levels, coef = shape.places[columns] - span.start, np.zeros(shape.width)
+    lacking = np.setdiff1d(np.flatnonzero(counts), levels)
+    if shape.intercept and len(lacking) == 1:  # the baseline is the intercept less all others
+        coef[0] = moves[lacking[0]]
+    coef[columns] = moves[levels] - coef[0]
+    return coef
+
+
 def find_separation(likelihood: Likelihood, step: Floats, units: Floats) -> Separation | None:
     """The separation that a Newton step points to, if it can be proved.
 
@@ -140,7 +177,7 @@ def _within(
 def _null_space(every: Blocks[Rows], stays: Callable[[Rows], Mask], units: Floats) -> Floats:
     """Columns that span the directions in which none of the rows that stay moves."""
     blocks = held(every, lambda rows: Rows(rows.x, rows.y).take(stays(rows)))
-    solution = least_squares(blocks, refine=False)
+    solution = least_squares(blocks, refine=False, compact=True)
     basis = solution.basis
     aliased = np.delete(np.arange(basis.width), basis.kept)
     axes = np.zeros((basis.width, len(aliased)))

@@ -15,13 +15,14 @@ from ogive.data.columns import Floats
 from ogive.distributions.families import Family, NegativeBinomial, Poisson
 from ogive.numerics.basis import Basis
 from ogive.numerics.cholesky import whiten
+from ogive.numerics.compact import Compact, Square
 from ogive.numerics.least_squares import least_squares
 from ogive.numerics.matrix import Rows
 from ogive.solvers.scoring import boundary
-from ogive.solvers.scoring.climb import LAST_GAIN, Summit, climb
+from ogive.solvers.scoring.climb import Summit, climb
 from ogive.solvers.scoring.likelihood import Likelihood
-from ogive.solvers.scoring.newton import iterates
-from ogive.solvers.scoring.separation import Separation, find_separation
+from ogive.solvers.scoring.newton import embedded, iterates
+from ogive.solvers.scoring.separation import Separation, find_separation, separated_levels
 from ogive.solvers.scoring.start import Start, approach, from_responses
 from ogive.solvers.scoring.survey import Survey, Totals, survey
 
@@ -35,7 +36,7 @@ class Optimum(NamedTuple):
     coef: Floats
     basis: Basis
     working: Floats  # under separation, the part that stays finite
-    bread: Floats  # the inverse of the expected information
+    bread: Square  # the inverse of the expected information
     deviance: float
     pearson: float  # NaN if the dispersion is fixed
     iterations: int
@@ -47,32 +48,37 @@ class Optimum(NamedTuple):
 
 
 def solve(
-    blocks: Blocks[Rows], family: Family, surveyed: Survey | None = None, in_memory: bool = False
+    blocks: Blocks[Rows], family: Family, surveyed: Survey | None = None, length: int | None = None
 ) -> Optimum:
     """Maximise the likelihood. A binomial response is a proportion, weighted by its trials.
 
-    For blocks `in_memory` several light passes are quicker than a full one; otherwise the number
-    of passes is what counts.
+    `length` is the number of rows given, if they are in memory. Then several light passes are
+    quicker than a full one; otherwise the number of passes is what counts.
     """
     if family.name == "gaussian" and family.is_canonical:
         return _by_least_squares(blocks, family)
-    totals, sample = surveyed or survey(blocks, family)
+    totals, sample = surveyed or survey(blocks, family, length)
     needs_theta = isinstance(family, NegativeBinomial) and math.isnan(family.theta)
     first = Poisson(family.link) if needs_theta else family
     start, hint = _begin(blocks, sample, first, totals)
     likelihood = Likelihood.of(blocks, first, start.basis)
-    found = None if hint is None else find_separation(likelihood, hint, start.units)
-    is_wide = start.basis.rank >= _MANY_COLUMNS and not boundary.is_bounded(first)
-    if found is None and in_memory and (start.sample or is_wide):
-        enough = LAST_GAIN * totals.weight / 10
-        start = start._replace(point=approach(likelihood.score, start, enough))
+    found = None
+    if hint is not None:
+        found = separated_levels(likelihood) or find_separation(likelihood, hint, start.units)
+    if found is None and length is not None and _gains_by_light_passes(likelihood, start):
+        start = start._replace(point=approach(likelihood.score, start))
     summit = found or climb(likelihood, start, totals)
     if isinstance(summit, Separation):
-        rest = solve(likelihood.blocks.map(summit.remaining), family, None, in_memory)
+        rest = solve(likelihood.blocks.map(summit.remaining), family, None, length)
         return _at_limit(rest, start, summit)
     if needs_theta:
         return _with_theta(likelihood, start, summit, totals)
     return _finish(likelihood, start, summit)
+
+
+def _gains_by_light_passes(likelihood: Likelihood, start: Start) -> bool:
+    is_wide = start.basis.rank >= _MANY_COLUMNS and not isinstance(start.whitener.matrix, Compact)
+    return start.sample is not None or (is_wide and not boundary.is_bounded(likelihood.family))
 
 
 def least_deviance(likelihood: Likelihood, point: Floats, dispersion: float) -> float | None:
@@ -84,7 +90,7 @@ def least_deviance(likelihood: Likelihood, point: Floats, dispersion: float) -> 
 
 
 def _by_least_squares(blocks: Blocks[Rows], family: Family) -> Optimum:
-    found = least_squares(blocks)
+    found = least_squares(blocks, compact=True)
     bread = found.whitener.inverse()
     return Optimum(found.coef, found.basis, found.working, bread, found.rss, found.rss, 1, family)
 
@@ -104,7 +110,9 @@ def _begin(
     step = None
     for here in islice(iterates(likelihood, start.point), _MOST_SAMPLE_ITERATIONS):
         if here.drift < 0.1:
-            return Start(start.basis, here.target, here.whitener, likelihood), None
+            return Start(
+                start.basis, here.target, here.whitener, likelihood, here.surface.deviance
+            ), None
         step = here.step
     return start, step
 
@@ -160,7 +168,14 @@ def _at_limit(rest: Optimum, start: Start, found: Separation) -> Optimum:
         coef=found.limits(basis.coef(point), basis, units),
         basis=basis,
         working=point,
-        bread=np.nan_to_num(rest.basis.covariance(rest.bread)),
+        bread=_on_given_columns(rest.bread, rest.basis),
         flat=tuple(basis.kept[list(rest.flat)].tolist()),
         separation=found,
     )
+
+
+def _on_given_columns(bread: Square, basis: Basis) -> Square:
+    """For the columns from which `basis` was made, with zeros for those that it leaves out."""
+    if isinstance(bread, Compact) and basis.centre is None and basis.replaced is None:
+        return embedded(bread, basis.kept, basis.width)
+    return np.nan_to_num(basis.covariance(bread))

@@ -11,12 +11,16 @@ from ogive.data.blocks import Blocks
 from ogive.data.columns import Floats
 from ogive.distributions.families import Family
 from ogive.numerics.basis import Basis
-from ogive.numerics.cholesky import Whitener
+from ogive.numerics.cholesky import Whitener, whiten_if_definite
 from ogive.numerics.least_squares import least_squares
 from ogive.numerics.matrix import Rows
+from ogive.numerics.products import products
 from ogive.solvers.scoring.likelihood import Likelihood, held
 
+# A step that promises this share of the deviance moves a typical linear predictor by 1e-6.
+LAST_GAIN = 1e-12
 _MOST_ROUGH_STEPS = 12
+_HARMLESS_GROWTH = 1e3
 
 
 class Start(NamedTuple):
@@ -27,10 +31,11 @@ class Start(NamedTuple):
     whitener: Whitener  # of a rough information, which gives each coefficient its units
     # A sample that has a finite optimum, which proves that all the rows have one too.
     sample: Likelihood | None = None
+    deviance: float = 0.0  # as the sample estimates it
 
     @property
     def units(self) -> Floats:
-        return np.linalg.norm(self.whitener.matrix, axis=0)
+        return np.sqrt(self.whitener.variances())
 
 
 def from_responses(blocks: Blocks[Rows], family: Family, average: float) -> Start:
@@ -41,17 +46,28 @@ def from_responses(blocks: Blocks[Rows], family: Family, average: float) -> Star
         score, information = family.derivatives(rows.y, eta, family.link.mean(eta))
         return Rows(rows.x, eta + score / information, rows.weighted(information), rows.offset)
 
-    found = least_squares(held(blocks, linearised), refine=False)
+    blocks = held(blocks, linearised)
+    if blocks.is_single and (start := blocks.first(_if_well_conditioned)):
+        return start
+    found = least_squares(blocks, refine=False, compact=True)
     return Start(found.basis, found.working, found.whitener)
 
 
-def approach(score_at: Callable[[Floats], Floats], start: Start, enough: float) -> Floats:
-    """A better point from the score alone, by the BFGS method, for as long as that pays.
+def _if_well_conditioned(rows: Rows) -> Start | None:
+    """Columns that are far from dependent serve as they are, which spares a small fit a fifth."""
+    x = rows.x
+    with np.errstate(all="ignore"):
+        whitener = whiten_if_definite(products(x, rows.w).compact(x))
+    if whitener is None or not whitener.growth.max(initial=1) < _HARMLESS_GROWTH:
+        return None
+    point = whitener.solve(x.transposed_times(rows.weighted(rows.net_y)))
+    return Start(Basis(x.width, np.arange(x.width)), point, whitener)
 
-    It stops once the next step would promise a fall in deviance below `enough`.
-    """
+
+def approach(score_at: Callable[[Floats], Floats], start: Start) -> Floats:
+    """A better point from the score alone, by the BFGS method, for as long as that pays."""
     inverse, point = start.whitener.inverse(), start.point
-    score = score_at(point)
+    score, enough = score_at(point), LAST_GAIN * start.deviance / 3
     for _ in range(_MOST_ROUGH_STEPS):
         step = inverse @ score
         later = score_at(point + step)

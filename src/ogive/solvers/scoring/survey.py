@@ -17,7 +17,7 @@ from ogive.numerics.matrix import Matrix, Rows
 from ogive.solvers.scoring.likelihood import weighted_only, weighted_sum
 
 # Above this many rows, passes are worth saving.
-MANY_ROWS = 2**16
+_MANY_ROWS = 2**16
 _SAMPLE_ROWS = 2**15
 _MOST_SAMPLE_VALUES = 2**23
 _LEAST_ROWS_A_COLUMN = 30
@@ -61,15 +61,15 @@ class _Draw(NamedTuple):
         return _Draw(self.rows.take(kept), self.tickets[kept], self.boosts[kept], self.end)
 
 
-def survey(blocks: Blocks[Rows], family: Family) -> Survey:
+def survey(blocks: Blocks[Rows], family: Family, length: int | None = None) -> Survey:
     """One pass.
 
-    The number of rows is not known until the end, so each block draws as if it were the last, and
-    the surplus is dropped as the pass goes on.
+    Unless the `length` of the data is known, each block draws as if it were the last, and the
+    surplus is dropped as the pass goes on.
     """
-    if blocks.is_single:
-        return Survey(blocks.first(lambda rows: _totals(rows, family)), None)
-    parts = blocks.results(lambda rows: (_totals(rows, family), _draw(rows)))
+    if blocks.is_single or (length is not None and length <= _MANY_ROWS):
+        return Survey(blocks.reduce(lambda rows: _totals(rows, family)), None)
+    parts = blocks.results(lambda rows: (_totals(rows, family), _draw(rows, length or 1)))
     totals, draw = next(parts)
     draws, size, due = [draw], _sample_size(draw.rows.x), 2 * draw.end
     for more, draw in parts:
@@ -78,7 +78,7 @@ def survey(blocks: Blocks[Rows], family: Family) -> Survey:
         if draw.end > due:
             draws, due = [d.thinned(size / draw.end) for d in draws], 2 * draw.end
     size = min(size, totals.counts.rows // 6)
-    if totals.counts.rows <= MANY_ROWS or size < _LEAST_ROWS_A_COLUMN * draw.rows.x.width:
+    if totals.counts.rows <= _MANY_ROWS or size < _LEAST_ROWS_A_COLUMN * draw.rows.x.width:
         return Survey(totals, None)
     return Survey(totals, _as_sample(draws, size / draw.end))
 
@@ -104,16 +104,22 @@ def _sample_size(x: Matrix) -> int:
     stored = len(x.dense) + 2 * len(x.cells) + 4
     wanted = max(_SAMPLE_ROWS // (1 if stored < 40 else 2), 2 * _LEAST_ROWS_A_COLUMN * x.width)
     size = min(wanted, _MOST_SAMPLE_VALUES // stored)
-    return size if size >= _LEAST_ROWS_A_COLUMN * x.width else 0
+    # A sample says too little about each level of a large factor, whose passes are light anyway.
+    return size if size >= _LEAST_ROWS_A_COLUMN * x.width and x.large_factor() is None else 0
 
 
-def _draw(rows: Rows) -> _Draw:
+def _draw(rows: Rows, length: int) -> _Draw:
     # Multiples of the golden ratio spread evenly over sorted rows, and miss no period.
     tickets = rows.place.positions() * 0.6180339887498949
     tickets -= np.floor(tickets)
-    boosts, end = _boosts(rows), rows.place.start + rows.place.size
-    draw = _Draw(Rows(*rows[:4]), tickets / boosts, np.broadcast_to(boosts, len(tickets)), end)
-    return draw.thinned(_sample_size(rows.x) / max(end, 1))
+    boosts, end = _boosts(rows), max(rows.place.start + rows.place.size, length)
+    draw = _Draw(
+        Rows(*rows[:4]),
+        tickets / boosts if len(boosts) > 1 else tickets,
+        np.broadcast_to(boosts, len(tickets)),
+        end,
+    )
+    return draw.thinned(_sample_size(rows.x) / end)
 
 
 def _boosts(rows: Rows) -> Floats:

@@ -10,10 +10,11 @@ import numpy as np
 from ogive.data.columns import Floats
 from ogive.distributions.families import NegativeBinomial, by_count
 from ogive.distributions.special import stirling_error, stirling_slopes
+from ogive.numerics.compact import Compact, Square
 from ogive.numerics.matrix import Rows
 from ogive.numerics.products import Products, products
 from ogive.solvers.scoring.likelihood import Likelihood, predictor, weighted_only, weighted_sum
-from ogive.solvers.scoring.newton import Surface
+from ogive.solvers.scoring.newton import Surface, embedded
 
 
 def first_theta(poisson: Likelihood, point: Floats) -> float:
@@ -56,10 +57,19 @@ class JointLikelihood(Likelihood):
                 )
 
         deviance, score, information, mixed, (slope, bend) = self.blocks.reduce(step)
-        full = np.empty((len(point), len(point)))
-        full[:-1, :-1] = information.assemble(self.shape)
-        full[-1] = full[:, -1] = np.append(mixed, bend)
+        full = _extended(information.compact(self.shape), np.append(mixed, bend))
         return Surface(deviance, np.append(score, slope), full)
+
+
+def _extended(square: Square, border: Floats) -> Square:
+    """With one more row and column."""
+    if isinstance(square, Compact):
+        last = Compact.bordered(np.zeros(len(border)), np.array([len(square)]), border[None])
+        return embedded(square, np.arange(len(square)), len(border)) + last
+    full = np.empty((len(border), len(border)))
+    full[:-1, :-1] = square
+    full[-1] = full[:, -1] = border
+    return full
 
 
 def _theta_terms(y: Floats, mu: Floats, theta: float, observed: bool) -> tuple[Floats, ...]:
