@@ -106,10 +106,6 @@ def test_every_source_gives_the_same_fit(model, source, tmp_path, monkeypatch):
         monkeypatch.setattr(scans, "SMALL_BYTES", 0)
         monkeypatch.setattr(scans, "SMALL_VALUES", 0)
     data = SOURCES[source](tmp_path)
-    if source == "dask" and expected.call.model in ("loess", "local_quantile", "variance_model"):
-        with pytest.raises(og.OgiveError, match="cannot"):
-            model(data)
-        return
     fit = model(data)
     assert_allclose(answers(fit), answers(expected), 1e-9, 1e-12)
     assert_allclose(np.asarray(fit.fitted), expected.fitted, 1e-9)

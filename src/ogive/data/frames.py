@@ -13,7 +13,16 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from ogive.data.columns import Column, Factor, FactorKind, Floats, logical, small_codes, sort_levels
+from ogive.data.columns import (
+    Column,
+    Factor,
+    FactorKind,
+    Floats,
+    Integers,
+    logical,
+    small_codes,
+    sort_levels,
+)
 from ogive.data.labels import level_label
 from ogive.errors import OgiveError
 
@@ -22,6 +31,7 @@ Reader: TypeAlias = Callable[[slice], Column]
 
 _TICKS_A_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9}
 _MOST_LEVELS_WORTH_SORTING = 20_000
+_MOST_ROWS_IN_PYTHON = 2000  # below this, setting polars to work takes longer than the work
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 
 
@@ -75,7 +85,9 @@ def _factor(codes: Any, labels: Sequence[Any], kind: FactorKind, *, sort: bool =
     # Sorted once here, the codes need no translation in each pass.
     if sort and len(levels) <= _MOST_LEVELS_WORTH_SORTING:
         return factor.recode(sort_levels(set(levels)))
-    return factor.recode(tuple(dict.fromkeys(levels)))
+    return (
+        factor if len(set(levels)) == len(levels) else factor.recode(tuple(dict.fromkeys(levels)))
+    )
 
 
 def _numbers(read: Reader, dtype: Any) -> Reader:
@@ -110,7 +122,9 @@ def _from_numpy_times(values: Any) -> Floats:
 
 def _polars_reader(series: pl.Series, name: str) -> Reader:
     dtype = series.dtype
-    if dtype == pl.Float64 and series.n_chunks() == 1 and not series.has_nulls():
+    if isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
+        return _polars_factor(series).__getitem__
+    if isinstance(dtype, pl.Float64) and series.n_chunks() == 1 and not series.has_nulls():
         return series.to_numpy().__getitem__
     if dtype.is_numeric() or dtype in (pl.Date, pl.Null):
         return _polars_numbers(series)
@@ -119,8 +133,6 @@ def _polars_reader(series: pl.Series, name: str) -> Reader:
         return lambda rows: series[rows].to_physical().to_numpy() / ticks
     if dtype == pl.Boolean:
         return logical(series.fill_null(False).to_numpy(), series.is_null().to_numpy()).__getitem__
-    if dtype in (pl.String, pl.Categorical, pl.Enum):
-        return _polars_factor(series).__getitem__
     if dtype == pl.Object:
         return _python_reader(series.to_list(), name)
     raise _unusable(name, f"values of type {dtype}")
@@ -140,6 +152,8 @@ def _polars_factor(series: pl.Series) -> Factor:
     if isinstance(series.dtype, pl.Enum):
         return _factor(_polars_codes(series), series.dtype.categories.to_list(), "factor")
     kind: FactorKind = "text" if series.dtype == pl.String else "factor"
+    if len(series) <= _MOST_ROWS_IN_PYTHON:
+        return _factor(*_coded(series.to_list()), kind, sort=True)
     if kind == "text":
         series = series.cast(pl.Categorical(pl.Categories.random()))
     # A Categorical's codes are shared with other columns, so only those that occur are kept.
@@ -199,14 +213,19 @@ def _python_reader(values: Any, name: str) -> Reader:
     values = list(values)
     if set(map(type, values)) <= {float, int, np.float64, type(None)}:
         return np.array(values, np.float64).__getitem__
-    code_of: dict[Any, int] = {}
     try:
-        codes = [
-            -1 if _is_null(value) else code_of.setdefault(value, len(code_of)) for value in values
-        ]
+        codes, distinct = _coded(values)
     except TypeError:
         raise _unusable(name, "lists or other containers") from None
-    return _from_distinct(np.array(codes), list(code_of), name).__getitem__
+    return _from_distinct(codes, distinct, name).__getitem__
+
+
+def _coded(values: list[Any]) -> tuple[Integers, list[Any]]:
+    """Codes, with -1 for missing, and the distinct values that they stand for."""
+    code_of = dict.fromkeys(values, -1)
+    distinct = [value for value in code_of if not _is_null(value)]
+    code_of.update(zip(distinct, range(len(distinct)), strict=True))
+    return np.fromiter(map(code_of.__getitem__, values), np.intp, len(values)), distinct
 
 
 def _is_null(value: Any) -> bool:

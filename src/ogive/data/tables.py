@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from copy import copy
 from functools import lru_cache
 from typing import Any, Literal, TypeAlias
 
@@ -18,22 +17,37 @@ def make_table(columns: Mapping[str, Any], library: Library, index: Any = None) 
     """A table from lists or arrays of equal length. It shares no memory with them."""
     if library == "pandas":
         return _pandas_table(columns, index)
-    return pl.DataFrame([_series(name, values) for name, values in columns.items()])
+    first, *others = [_series(name, values) for name, values in columns.items()] or [None]
+    return pl.DataFrame() if first is None else first.to_frame().hstack(others, in_place=True)
 
 
 def _pandas_table(columns: Mapping[str, Any], index: Any) -> Table:
     import pandas as pd
 
-    # Working out that names are text is a tenth of a small fit's time, so it is not left to pandas.
+    if not columns or int(pd.__version__.partition(".")[0]) < 3:
+        return pd.DataFrame(columns, index=index, copy=True)
+    # Working out types and aligning columns would take pandas a third of a small fit's time.
+    from pandas.api.internals import create_dataframe_from_blocks
+
     names = _pandas_names(tuple(columns))
+    arrays = [_pandas_array(values, names.dtype) for values in columns.values()]
+    index = pd.RangeIndex(arrays[0].shape[-1]) if index is None else index
+    places = np.arange(len(arrays))[:, None]
+    return create_dataframe_from_blocks(list(zip(arrays, places, strict=True)), index, names.view())
 
-    def array(values: Any) -> Any:
-        is_text = isinstance(values, list) and set(map(type, values)) == {str}
-        return pd.array(values, names.dtype) if is_text else copy(values)
 
-    table = pd.DataFrame(dict(enumerate(map(array, columns.values()))), index=index, copy=False)
-    table.columns = names.copy()
-    return table
+def _pandas_array(values: Any, text: Any) -> Any:
+    """A column as pandas stores it: one row of a NumPy array, or one of its own arrays."""
+    import pandas as pd
+
+    kinds = set(map(type, values)) if isinstance(values, list) else None
+    if kinds in ({float}, {int}) or (isinstance(values, np.ndarray) and values.dtype.kind in "fib"):
+        return np.array(values)[None]
+    if kinds == {str}:
+        return pd.array(values, text)
+    series = pd.Series(values, copy=True)
+    is_plain = isinstance(series.dtype, np.dtype)
+    return series.to_numpy(copy=True)[None] if is_plain else series.array
 
 
 @lru_cache(maxsize=32)

@@ -213,7 +213,7 @@ def _refine(rows: Blocks[Rows], solution: Solution, first: _System, system: _Sys
     # The residual sum of squares came from a difference, which cancels in a very close fit.
     if basis.replaced is not None or solution.rss * MOST_GROWTH < _explained(solution, system):
         solution = _correct(rows, solution)
-    worthwhile = values <= 2000 or (values <= 100_000 and loss > 1e4) or loss > 1e12
+    worthwhile = values <= (100_000 if loss > 1e4 else 2000 if loss > 100 else 300) or loss > 1e12
     if worthwhile and basis.width <= 100:
         for _ in range(2 if loss > 1e12 else 1):
             solution = _correct_accurately(rows, solution)

@@ -20,6 +20,8 @@ from ogive.numerics.products import products
 from ogive.validation.scores import SCORES, Forecast, Scorer
 
 _LEVEL_LEARNERS = ("factor", "as.factor", "ordered", "as.ordered", "relevel", "C", "interaction")
+# Blocks sorted by fold serve both passes while they take no more than this.
+_KEPT_BYTES = 2**28
 
 
 def can_shortcut(fit: Any) -> bool:
@@ -79,26 +81,24 @@ def k_fold(fit: LinearModel, sample: Source, folds: Integers, scorer: Scorer) ->
         bounds = labels[order].searchsorted(np.arange(count + 1)).tolist()
         return [ordered.take(slice(*pair)) for pair in pairwise(bounds)]
 
-    blocks = replace(fit.training, source=sample, selection=selection).rows.map(by_fold)
+    rows = replace(fit.training, source=sample, selection=selection).rows
+    blocks = rows.keep(by_fold, lambda parts: sum(p.x.dense.nbytes for p in parts), _KEPT_BYTES)
     shape = blocks.first(lambda parts: parts[0].x.without_rows())
     sums = blocks.reduce(lambda parts: tuple(map(_sums, parts)))
     others = list(_fits_without([(gram.assemble(shape), *rest) for gram, *rest in sums], shape))
     if len(others) < count:
         return None
+    degrees = np.array([other.df for other in others])
 
     def score(parts: list[Rows]) -> Floats:
-        errors, spreads = zip(*map(_held_out, parts, others), strict=True)
         totals = np.zeros((len(SCORES) + 1, count))
+        totals[-1] = sizes = np.array([len(part.y) for part in parts])
         # Folds differ in size by one at most, so that a block is scored in one or two calls.
-        for df in {other.df for other in others}:
-            chosen = [place for place, other in enumerate(others) if other.df == df]
-            error, spread = (
-                np.concatenate([each[c] for c in chosen]) for each in (errors, spreads)
-            )
-            scores = scorer(error, Forecast(np.zeros(len(error)), StudentT(0, spread, df)))
-            bounds = np.cumsum([0, *(len(errors[c]) for c in chosen)]).tolist()
-            for place, (start, stop) in zip(chosen, pairwise(bounds), strict=True):
-                totals[:, place] = *scores[:, start:stop].sum(axis=1), stop - start
+        for df in np.unique(degrees[sizes > 0]):
+            chosen = np.flatnonzero((degrees == df) & (sizes > 0))
+            errors, spreads = _held_out([(parts[k], others[k]) for k in chosen])
+            scores = scorer(errors, Forecast(np.zeros(1), StudentT(0, spreads, df)))
+            totals[:-1, chosen] = np.add.reduceat(scores, sizes[chosen].cumsum() - sizes[chosen], 1)
         return totals
 
     return blocks.reduce(score)
@@ -129,9 +129,11 @@ def _fits_without(sums: list[tuple[Any, ...]], shape: Any) -> Iterator[_Without]
         yield _Without(change, rss / df, df, shape.quadratic_form(whitener.inverse()))
 
 
-def _held_out(part: Rows, other: _Without) -> tuple[Floats, Floats]:
-    """The errors of prediction, and their scale."""
-    noise = 1 if part.w is None else 1 / part.w
-    return part.y - part.x.times(other.change), np.sqrt(
-        other.variance * (noise + other.form(part.x))
-    )
+def _held_out(folds: list[tuple[Rows, _Without]]) -> tuple[Floats, Floats]:
+    """The errors of prediction in some folds, and their scales."""
+    pieces = [(part.y, part.x.times(fit.change), fit.form(part.x)) for part, fit in folds]
+    residuals, changes, leverages = map(np.concatenate, zip(*pieces, strict=True))
+    weights = [part.w for part, _ in folds if part.w is not None]
+    noise = 1 / np.concatenate(weights) if weights else 1
+    variances = np.repeat([fit.variance for _, fit in folds], [len(part.y) for part, _ in folds])
+    return residuals - changes, np.sqrt(variances * (noise + leverages))

@@ -67,10 +67,11 @@ class Scorer(NamedTuple):
 
     def __call__(self, y: Floats, made: Forecast) -> Floats:
         """One row for each of `SCORES`, the first being the squared error."""
-        scores = np.full((len(SCORES), len(y)), np.nan)
+        scores = np.empty((len(SCORES), len(y)))
         error, distribution = y - made.point, made.distribution
         scores[0], scores[1] = error * error, np.abs(error)
         if distribution is None:
+            scores[2:] = np.nan
             if made.tau is not None and self.taus in (None, (made.tau,)):
                 scores[4] = _pinball(error, made.tau)
             return scores
@@ -84,7 +85,8 @@ class Scorer(NamedTuple):
             scores[2], scores[3] = distribution.crps(y), -distribution.logpdf(y)
             losses = (_pinball(y - q, tau) for q, tau in zip(quantiles, taus, strict=True))
             scores[4], scores[6] = sum(losses) / len(taus), upper - lower
-            scores[5] = np.where(np.isnan(scores[6]), np.nan, (lower <= y) & (y <= upper))
+            scores[5] = (lower <= y) & (y <= upper)
+        scores[5, np.isnan(scores[6])] = np.nan
         return scores
 
 
