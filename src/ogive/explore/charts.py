@@ -27,6 +27,14 @@ _MILLISECONDS = {None: 1, "day": 86_400_000, "second": 1000}
 CHOSEN = {"color": BLUE, "strokeWidth": 3}
 RESIDUAL = {"color": RED, "opacity": 0.5}
 OPTIMUM = {"color": GREEN, "strokeWidth": 2.5, "strokeDash": [7, 4]}
+_AXIS_STYLE = {
+    "gridColor": "#EEEEEE",
+    "titleFontSize": 12,
+    "titleLimit": 320,
+    "labelOverlap": True,
+    "labelSeparation": 8,
+    "aria": False,
+}
 
 
 class Slider(NamedTuple):
@@ -70,9 +78,9 @@ def constant(values: Any) -> str:
     return f"({float(values)!r})" if math.isfinite(values) else "NaN"
 
 
-def sentence(template: str, **expressions: str) -> str:
+def sentence(template: str, digits: int = 6, /, **expressions: str) -> str:
     """The expression for our own text with the values of some expressions in its braces."""
-    shown = {name: f"' + format({value}, '.6~g') + '" for name, value in expressions.items()}
+    shown = {name: f"' + format({value}, '.{digits}~g') + '" for name, value in expressions.items()}
     return f"'{template.format(**shown)}'"
 
 
@@ -175,6 +183,16 @@ def loss_marks(slider: Slider, loss: str, best: Sequence[str]) -> list[Spec]:
     ]
 
 
+def _gather_data(panels: Sequence[Spec]) -> dict[str, Any]:
+    """Move the rows of the layers to named sets, which are stored once and cost Altair no time."""
+    found: list[Any] = []
+    for each in (each for panel in panels for each in panel["layer"]):
+        if (rows := each["data"]["values"]) not in found:
+            found.append(rows)
+        each["data"] = {"name": f"rows{found.index(rows)}"}
+    return {f"rows{place}": rows for place, rows in enumerate(found)}
+
+
 def explorer(
     panels: Sequence[Spec], controls: Sequence[Spec], now: str, best: str, note: str = ""
 ) -> Explorer:
@@ -183,6 +201,7 @@ def explorer(
     text = {"expr": f"[{now}, reveal ? {best} : ' ']"}
     return Explorer(
         {
+            "datasets": _gather_data(panels),
             "title": {
                 "text": text,
                 "subtitle": note,
@@ -192,6 +211,6 @@ def explorer(
             },
             "params": [*controls, {"name": "reveal", "value": False, "bind": box}],
             "hconcat": list(panels),
-            "config": {"axis": {"gridColor": "#EEEEEE", "titleFontSize": 12, "aria": False}},
+            "config": {"axis": _AXIS_STYLE},
         }
     )

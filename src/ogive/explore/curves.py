@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ogive.data.columns import Floats
+from ogive.data.sources import restarting
 from ogive.errors import OgiveError, gathered_warnings
 from ogive.explore import charts
 from ogive.explore.charts import Cloud, Slider, Spec, constant, layer, sentence
@@ -38,6 +39,12 @@ def _fit_each(slider: Slider, fit_at: Callable[[float], Any]) -> tuple[Slider, l
 
 def _rmse(residuals: Floats) -> float:
     return float(np.sqrt(np.mean(residuals**2)))
+
+
+def _left_out_rmse(fit: Any) -> float:
+    """NaN if some row cannot be predicted from the others."""
+    free = 1 - fit.influence()["hat"].to_numpy()
+    return _rmse(fit.residuals() / free) if free.min() > 1e-10 else np.nan
 
 
 def _curves(
@@ -90,6 +97,7 @@ def _score_panel(slider: Slider, scores: Mapping[str, Any], marks: list[Spec]) -
     return charts.panel([*layers, *marks], across, charts.axis(title, limits))
 
 
+@restarting
 def degree(formula: str, data: Any) -> Explorer:
     """Change the degree of a polynomial. The optimum has the least leave-one-out error.
 
@@ -99,19 +107,17 @@ def degree(formula: str, data: Any) -> Explorer:
     >>> og.explore.degree("accel ~ times", og.datasets.load("mcycle"))
     <Explorer with the controls degree, reveal; ...>
     """
-    from ogive.validation import cross_validate
-
     simple = simple_regression(formula, data)
     rows = {"x": simple.x.numbers, "y": simple.y.numbers}
     slider = Slider("degree", 0, int(np.clip(len(simple.x) - 2, 0, _MOST_DEGREE)), 1)
     with gathered_warnings():
         slider, fits = _fit_each(slider, lambda k: lm(f"y ~ poly(x, {k})" if k else "y ~ 1", rows))
-        left_out = [cross_validate(fit, folds="loo")["rmse"][0] for fit in fits]
     training = [_rmse(fit.residuals()) for fit in fits]
-    scores = {"training RMSE": training, "leave-one-out RMSE": left_out}
+    scores = {"training RMSE": training, "leave-one-out RMSE": [*map(_left_out_rmse, fits)]}
     return _curves(simple, slider, fits, 1, scores, drawn=2)
 
 
+@restarting
 def span(formula: str, data: Any) -> Explorer:
     """Change the span of a loess curve. The optimum has the least AICc, as for `span="auto"`.
 
@@ -123,8 +129,11 @@ def span(formula: str, data: Any) -> Explorer:
 
     simple = simple_regression(formula, data)
     rows = {"x": simple.x.numbers, "y": simple.y.numbers}
-    slider, fits = _fit_each(Slider("span", 1, 20, 0.05), lambda at: loess("y ~ x", rows, span=at))
-    found = [fit.glance() for fit in fits]
+    with gathered_warnings():
+        slider, fits = _fit_each(
+            Slider("span", 1, 20, 0.05), lambda at: loess("y ~ x", rows, span=at)
+        )
+        found = [fit.glance() for fit in fits]
     scores = {
         "equivalent parameters": [row["enp"][0] for row in found],
         "training RMSE": [_rmse(fit.residuals()) for fit in fits],
@@ -133,6 +142,7 @@ def span(formula: str, data: Any) -> Explorer:
     return _curves(simple, slider, fits, 0.75, scores, drawn=1)
 
 
+@restarting
 def tau(formula: str, data: Any) -> Explorer:
     """Change the quantile that a line is fitted to, and shift the line to see its loss rise.
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ogive import description
+from ogive.data.sources import restarting
 from ogive.explore import charts
 from ogive.explore.charts import Cloud, Slider, Spec, constant, layer, sentence
 from ogive.explore.explorer import Explorer
@@ -26,6 +27,7 @@ def _loss_panel(
     return charts.panel([curve, *marks], x, charts.axis(title, (0, 1.05 * top)))
 
 
+@restarting
 def centre(x: Any, data: Any = None) -> Explorer:
     """Move a centre over a histogram, and watch the mean squared error. The mean is the optimum.
 
@@ -49,14 +51,20 @@ def centre(x: Any, data: Any = None) -> Explorer:
         layer("rule", {}, charts.CHOSEN, x="centre"),
         layer("rule", {"x": [mean]}, charts.OPTIMUM, "reveal"),
     ]
-    across = charts.axis(column.name, padded(bars.breaks, 0.03))
+    title = f"{column.name}, in {column.unit}s since 1970" if column.unit else column.name
+    across = charts.axis(title, padded(bars.breaks, 0.03))
     picture = charts.panel(layers, across, charts.axis("Count", (0, 1.05 * bars.counts.max())), 440)
     top = variance + max(mean - low, high - mean) ** 2
+    digits = max(6, len(str(abs(slider.last))) + 2)  # enough to tell the steps apart
     return charts.explorer(
         [picture, _loss_panel(slider, error, (mean, variance), top, "Mean squared error")],
         [slider.control(low + (high - low) / 5)],
-        sentence("Centre {at}: mean squared error {error}", at="centre", error=error("centre")),
-        sentence("Least at the mean, {at}: {error}", at=constant(mean), error=constant(variance)),
+        sentence(
+            "Centre {at}: mean squared error {error}", digits, at="centre", error=error("centre")
+        ),
+        sentence(
+            "Least at the mean, {at}: {error}", digits, at=constant(mean), error=constant(variance)
+        ),
     )
 
 
@@ -74,6 +82,7 @@ def _line_layers(cloud: Cloud, chosen: str, best: str) -> list[Spec]:
     ]
 
 
+@restarting
 def slope(formula: str, data: Any) -> Explorer:
     """Turn a line through the origin of the centred data, and watch the mean squared error.
 
@@ -104,6 +113,7 @@ def slope(formula: str, data: Any) -> Explorer:
     )
 
 
+@restarting
 def line(formula: str, data: Any) -> Explorer:
     """Move an intercept and a slope, and see the residuals and their sum of squares.
 
@@ -152,6 +162,5 @@ def _pivot(x: Variable) -> tuple[float, str]:
     if x.unit is None and values.min() - width <= 0 <= values.max() + width:
         return 0.0, "intercept"
     centre = Variable("", np.round([values.mean()], -int(np.floor(np.log10(width / 3)))), x.unit)
-    return centre.numbers[
-        0
-    ], f"height at {centre.text(0) if x.unit else f'{centre.numbers[0]:.15g}'}"
+    at = centre.numbers[0]
+    return at, f"height at {centre.text(0) if x.unit else format(at, '.15g')}"

@@ -167,7 +167,8 @@ def name_ticks(axis: Any, names: Sequence[str], most: int = 40) -> None:
         shown = [shortened(name, 18) for name in shown]
         style = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     axis.set_ticks(places, shown, **style)
-    literal(*axis.get_ticklabels())
+    for tick in axis.get_major_ticks():
+        literal(tick.label1, tick.label2)
 
 
 def annotate(ax: Axes, texts: Sequence[str], x: Any, y: Any) -> None:
@@ -180,7 +181,7 @@ def annotate(ax: Axes, texts: Sequence[str], x: Any, y: Any) -> None:
         side, rise = np.where(here > panel.get_points().mean(axis=0), -1, 1)
         places = [(6 * s, 10 * r * rise) for r in (0, 1, -1, 2, -2) for s in (side, -side)]
         boxes = [
-            Bbox([here + p - (0, 4.5), here + p + (0.85 * p[0] * len(text), 4.5)]) for p in places
+            Bbox([here + p - (0, 4.5), here + p + (0.9 * p[0] * len(text), 4.5)]) for p in places
         ]
         faults = [box.count_overlaps(taken) + (not panel.contains(*box.p1)) for box in boxes]
         chosen = int(np.argmin(faults))

@@ -17,7 +17,7 @@ from ogive.distributions.base import Distribution
 from ogive.errors import OgiveError, check_level
 from ogive.plot import canvas
 from ogive.plot.canvas import Target
-from ogive.plot.points import bin_means, draw_points, equal_bins
+from ogive.plot.points import MOST_POINTS, bin_means, draw_points, equal_bins
 from ogive.plot.rows import (
     Model,
     UsedRows,
@@ -86,6 +86,8 @@ def diagnostics(
         _draw_trend(ax, x, y)
         canvas.label(ax, *titles)
         extreme = _largest(np.where(np.isfinite(x + y), size, np.nan), notable)
+        if len(x) > MOST_POINTS:
+            draw_points(ax, x[extreme], y[extreme])
         canvas.annotate(ax, [*map(name_of, extreme)], x[extreme], y[extreme])
 
     raw, up = found.raw
@@ -122,12 +124,14 @@ def _linear(fit: Any, kept: Integers, measures: dict[str, Floats]) -> _Residuals
 
 
 def _other_residuals(fit: Model, rows: UsedRows) -> _Residuals:
-    fitted = centres(fit)[rows.positions]
-    raw = rows.y.numbers - fitted
-    if len(taus_of(fit)) == 1:  # one quantile is no distribution
+    y, taus = rows.y.numbers, taus_of(fit)
+    if len(taus) == 1:  # one quantile is no distribution
+        raw = y - (fitted := centres(fit)[rows.positions])
         scaled = raw / (np.nanstd(raw) or 1), "Scaled residuals"
     else:
-        scaled = fit.distribution()[rows.positions].z_score(rows.y.numbers), "Quantile residuals"
+        distribution = fit.distribution()[rows.positions]
+        fitted = distribution.quantile(0.5) if len(taus) else centres(fit)[rows.positions]
+        raw, scaled = y - fitted, (distribution.z_score(y), "Quantile residuals")
     return _Residuals((fitted, "Fitted values"), (raw, "Residuals"), scaled, scaled)
 
 
@@ -149,14 +153,20 @@ def _largest(values: Floats, count: int) -> Integers:
 
 
 def _draw_trend(ax: Axes, x: Floats, y: Floats) -> None:
-    """A running mean, to guide the eye. It copes with ties, which stop a local regression."""
+    """A local line through the means of bins. Unlike loess it copes with any number of ties."""
     finite = np.isfinite(x) & np.isfinite(y)
     if not finite.any():
         return
-    sizes, *means = bin_means(equal_bins(x[finite], 100), x[finite], y[finite])
-    width = len(sizes) / (8 if finite.sum() < 1000 else 25)
-    total, across, up = (ndimage.gaussian_filter1d(sizes * m, width) for m in (1.0, *means))
-    ax.plot(across / total, up / total, color=canvas.RED, linewidth=1.5)
+    sizes, x, y = bin_means(equal_bins(x[finite], 100), x[finite], y[finite])
+    width, u = len(sizes) / (5 if finite.sum() < 1000 else 20), x - x.mean()
+    total, *sums = (
+        ndimage.gaussian_filter1d(sizes * each, width, mode="constant")
+        for each in (1.0, u, y, u * u, u * y)
+    )
+    across, up, squares, products = np.array(sums) / total
+    spread = squares - across**2 + (1e-9 * np.ptp(u) ** 2 or 1)
+    trend = up + (products - across * up) / spread * (u - across)
+    ax.plot(x, trend, color=canvas.RED, linewidth=1.5)
 
 
 def _draw_qq(

@@ -13,14 +13,14 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from ogive.data.columns import Floats
-from ogive.data.sources import as_source
+from ogive.data.sources import as_source, restarting
 from ogive.data.tables import table_columns
 from ogive.description.inputs import numbers
 from ogive.errors import OgiveError
 from ogive.plot import canvas
 from ogive.plot.canvas import Target
 from ogive.plot.fits import draw_curves, draw_rows, finish
-from ogive.plot.points import draw_points, padded, spread_out
+from ogive.plot.points import Binned, draw_points, padded, spread_out
 from ogive.plot.rows import Model, centres, named
 from ogive.plot.scene import scene_of
 from ogive.plot.simple import simple_regression
@@ -29,6 +29,7 @@ from ogive.report.numbers import format_number
 _MOST_SEGMENTS = 200
 
 
+@restarting
 def candidates(
     formula: str,
     data: Any,
@@ -56,12 +57,13 @@ def candidates(
         raise OgiveError("intercepts= and slopes= must each hold one or more finite numbers.")
     axes = canvas.panels(ax, len(a) * len(b), (2.9, 2.5), columns=len(b), share=True)
     least, ends = min(line.rss(*pair) for pair in product(a, b)), np.array([x.min(), x.max()])
+    across, binned = line.x.positions, Binned()
     for (intercept, slope), panel in zip(product(a, b), axes, strict=True):
         rss = line.rss(intercept, slope)
         colour = canvas.RED if rss == least else canvas.BLUE
-        draw_points(panel, line.x.positions, y, small=len(axes) > 1)
+        draw_points(panel, across, y, small=len(axes) > 1, binned=binned)
         if len(x) <= _MOST_SEGMENTS:
-            panel.vlines(line.x.positions, intercept + slope * x, y, colour, lw=0.6, alpha=0.5)
+            panel.vlines(across, intercept + slope * x, y, colour, lw=0.6, alpha=0.5)
         panel.plot(line.x.placed(ends), intercept + slope * ends, color=colour, linewidth=2)
         shown = f"{rss:,.0f}" if 1000 <= rss < 1e12 else format_number(rss)
         canvas.label(panel, title=f"intercept {intercept:.12g}, slope {slope:.12g}\nRSS {shown}")
@@ -93,7 +95,7 @@ def compare(fits: Any, test: Any = None, x: str | None = None, *, ax: Target = N
     >>> cars = og.datasets.load("cars")
     >>> fits = {"line": og.lm("dist ~ speed", cars[:40]), "flat": og.lm("dist ~ 1", cars[:40])}
     >>> og.plot.compare(fits, cars[40:]).axes[0].get_title()
-    'line\\nRMSE: training 14.2, test 20.45'
+    'line\\nRMSE: training 14.21, test 20.48'
     """
     models = named(fits, test)
     # A fit without predictors is drawn along the predictor of the others.

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ogive import description
 from ogive.data.columns import Floats
-from ogive.data.sources import as_source
+from ogive.data.sources import as_source, restarting
 from ogive.description.inputs import is_table
 from ogive.errors import OgiveError
 from ogive.plot import canvas
@@ -49,6 +49,7 @@ def _samples(x: Any, data: Any, by: Any) -> _Samples:
     return _Samples(parts, whole, groups.name)
 
 
+@restarting
 def histogram(
     x: Any,
     data: Any = None,
@@ -122,6 +123,7 @@ def _mark(mark: Any, part: Variable) -> tuple[float, str] | None:
     return part.placed(value), name + shown
 
 
+@restarting
 def density(
     x: Any,
     data: Any = None,
@@ -158,6 +160,7 @@ def density(
     return panel
 
 
+@restarting
 def box(x: Any, data: Any = None, *, by: Any = None, ax: Target = None) -> Axes:
     """The box of `og.boxplot_stats`, for each column or group. See `histogram` for the arguments.
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,7 +14,17 @@ from ogive.plot import canvas
 from ogive.plot.variables import Variable
 
 MOST_POINTS = 10_000
+_MOST_SHADES = 16
 _JITTER = 0.4  # of the room that a group has at a level
+
+
+class _Cells(NamedTuple):
+    values: Floats  # held, so that no other array takes their id
+    cell: Integers
+    edges: Floats
+
+
+Binned: TypeAlias = dict[tuple[int, int], _Cells]
 
 
 def draw_points(
@@ -26,8 +37,12 @@ def draw_points(
     colour: str = canvas.GREY,
     marker: str = "o",
     small: bool = False,
+    binned: Binned | None = None,
 ) -> Any:
-    """Draw rows in the colour of their group, with areas that follow their weights."""
+    """Draw rows in the colour of their group, with areas that follow their weights.
+
+    Panels that show the same columns share one dict as `binned`, so that each is binned once.
+    """
     palette = to_rgba_array([colour] if groups is None else canvas.colours(len(groups.levels)))
     codes = np.zeros(len(x), np.int8) if groups is None else groups.codes
     finite = np.isfinite(x) & np.isfinite(y)
@@ -35,7 +50,11 @@ def draw_points(
         x, y, codes = x[finite], y[finite], codes[finite]
         weights = None if weights is None else weights[finite]
     if len(x) > MOST_POINTS:
-        return _draw_cells(ax, x, y, palette, codes, (60, 60) if small else (150, 110))
+        shape, binned = (60, 60) if small else (150, 110), {} if binned is None else binned
+        for values, axis, count in zip((x, y), (ax.xaxis, ax.yaxis), shape, strict=True):
+            if (id(values), count) not in binned:
+                binned[id(values), count] = _cells(values, axis, count)
+        return _draw_cells(ax, binned[id(x), shape[0]], binned[id(y), shape[1]], palette, codes)
     area = np.interp(len(x), [50, 500, 5000], [26, 14, 6]) / (2.5 if small else 1)
     alpha = float(np.interp(len(x), [50, 500, 5000], [0.85, 0.55, 0.3]))
     sizes = area if weights is None else np.clip(area * weights / weights.mean(), 2, 10 * area)
@@ -44,36 +63,40 @@ def draw_points(
     return ax.scatter(x, y, sizes, shades, marker=marker, alpha=alpha, linewidths=0, zorder=1.5)
 
 
-def _draw_cells(
-    ax: Axes, x: Floats, y: Floats, palette: Floats, codes: Integers, shape: tuple[int, int]
-) -> Any:
-    """A cell takes the mean colour of its rows, and its strength from the log of their count."""
-    (across, x_edges), (up, y_edges) = _cells(x, ax.xaxis, shape[0]), _cells(y, ax.yaxis, shape[1])
-    cell, size = up * shape[0] + across, shape[0] * shape[1]
-    counts = np.bincount(cell, minlength=size)
-    shades = np.tile(palette[0], (size, 1))
-    if len(palette) > 1:
-        for channel in range(3):
-            sums = np.bincount(cell, palette[:, channel].take(codes), size)
-            shades[:, channel] = np.minimum(sums / np.maximum(counts, 1), 1)
+def _draw_cells(ax: Axes, x: _Cells, y: _Cells, palette: Floats, codes: Integers) -> Any:
+    """A cell takes the colour of a random one of its rows, and its strength from their count."""
+    if len(palette) > _MOST_SHADES:  # neighbours on a ramp, which no eye tells apart
+        step = -(-len(palette) // _MOST_SHADES)
+        palette, codes = palette[::step], codes // np.intp(step)
+    shape = len(y.edges) - 1, len(x.edges) - 1, len(palette)
+    cell = y.cell * np.int32(shape[1]) + x.cell
+    cell = cell if len(palette) == 1 else cell * len(palette) + codes
+    by_colour = np.bincount(cell, minlength=math.prod(shape)).reshape(shape)
+    counts = by_colour.sum(axis=2)
+    # A mean of colours would pass for the colour of another group.
+    drawn = np.random.default_rng(0).random(counts.shape) * counts
+    shades = palette[(by_colour.cumsum(axis=2) > drawn[..., None]).argmax(axis=2)]
     # A lone row must stay visible beside a cell of thousands.
     strength = np.log(np.maximum(counts, 1)) / np.log(max(counts.max(), 2))
-    shades[:, 3] = np.where(counts, 0.25 + 0.65 * strength, 0)
-    image = shades.reshape(shape[1], shape[0], 4)
-    mesh = ax.pcolormesh(x_edges, y_edges, image, rasterized=True, zorder=0.5)
+    shades[..., 3] = np.where(counts, 0.25 + (0.65 if len(palette) == 1 else 0.35) * strength, 0)
+    mesh: Any = ax.pcolormesh(x.edges, y.edges, shades, rasterized=True, zorder=0.5)
+    mesh.get_paths = list  # or a legend in search of a place spends seconds on a path a cell
     mesh.sticky_edges.x.clear()
     mesh.sticky_edges.y.clear()
     return mesh
 
 
-def _cells(values: Floats, axis: Any, count: int) -> tuple[Integers, Floats]:
+def _cells(values: Floats, axis: Any, count: int) -> _Cells:
     """The cell of each value, and the edges: even on the axis's scale, whatever that is."""
     scale = axis.get_transform()
-    values = scale.transform(values)
-    low = values.min()
-    width = (values.max() - low) / (count - 1) or 1 / count
-    cells = ((values - low) / width + 0.5).astype(np.intp)
-    return cells, scale.inverted().transform(low + width * (np.arange(count + 1) - 0.5))
+    scaled = scale.transform(values)
+    low = scaled.min()
+    width = (scaled.max() - low) / (count - 1) or 1 / count
+    if (scaled[:1000] % 1 == 0).all():  # as many whole numbers in each cell, to avoid stripes
+        width = np.ceil(width) if width > 1 / 3 else width
+    cells = ((scaled - low) / width + 0.5).astype(np.int16)
+    edges = low + width * (np.arange(int(cells.max()) + 2) - 0.5)
+    return _Cells(values, cells, scale.inverted().transform(edges))
 
 
 def binning_note(count: int) -> list[str]:

@@ -13,12 +13,12 @@ from matplotlib.lines import Line2D
 
 from ogive import description
 from ogive.data.columns import Floats, Integers
-from ogive.data.sources import Source, as_source
+from ogive.data.sources import Source, as_source, restarting
 from ogive.description.correlation import correlations as correlation_matrix
 from ogive.errors import OgiveError
 from ogive.plot import canvas
 from ogive.plot.canvas import Target
-from ogive.plot.points import MOST_POINTS, binning_note, draw_points, padded, spread_out
+from ogive.plot.points import MOST_POINTS, Binned, binning_note, draw_points, padded, spread_out
 from ogive.plot.variables import Variable, from_source, numeric_names, read
 
 _MOST_LABELS = 300
@@ -35,6 +35,7 @@ def _frame(ax: Axes, x: Variable, y: Variable, groups: Variable | None, **style:
     return ax
 
 
+@restarting
 def scatter(
     x: Any, y: Any, data: Any = None, *, by: Any = None, labels: Any = None, ax: Target = None
 ) -> Axes:
@@ -75,6 +76,7 @@ def _labelled_rows(names: Variable) -> Integers:
     return rows
 
 
+@restarting
 def counts(x: Any, y: Any, data: Any = None, *, ax: Target = None) -> Axes:
     """A scatter in which the area of a point shows how often its pair of values occurs.
 
@@ -92,7 +94,8 @@ def counts(x: Any, y: Any, data: Any = None, *, ax: Target = None) -> Axes:
             return scatter(x, y, data, ax=panel)
     most = int(repeats.max())
     unit = min(float(np.interp(len(pairs), [100, 2000], [300, 60])) / most, 30)
-    panel.scatter(pairs.real, pairs.imag, unit * repeats, canvas.BLUE, alpha=0.6, linewidths=0)
+    areas = np.maximum(unit * repeats, 3)
+    panel.scatter(pairs.real, pairs.imag, areas, canvas.BLUE, alpha=0.6, linewidths=0)
     style: dict[str, Any] = {
         "marker": "o",
         "ls": "none",
@@ -106,6 +109,7 @@ def counts(x: Any, y: Any, data: Any = None, *, ax: Target = None) -> Axes:
     return _frame(panel, across, up, None)
 
 
+@restarting
 def lines(x: Any, y: Any, data: Any = None, *, by: Any = None, ax: Target = None) -> Axes:
     """One line for each group, through its rows in the order of x.
 
@@ -151,6 +155,7 @@ def _chosen(source: Source, columns: Sequence[str] | None, by: Any = None) -> li
     return list(columns)
 
 
+@restarting
 def pairs(
     data: Any, columns: Sequence[str] | None = None, *, by: Any = None, ax: Target = None
 ) -> Figure:
@@ -175,19 +180,20 @@ def pairs(
     places = [variable.positions for variable in variables]
     limits = [padded(values, 0.06) for values in places]
     side = float(np.clip(8 / size, 1.2, 2.4))
-    axes = canvas.panels(ax, size * size, (side, side), columns=size)
+    axes, binned = canvas.panels(ax, size * size, (side, side), columns=size), Binned()
     for (row, column), panel in zip(np.ndindex(size, size), axes, strict=True):
         if row < column:
             panel.set_axis_off()
             style: dict[str, Any] = {"ha": "center", "va": "center", "transform": panel.transAxes}
-            panel.text(0.5, 0.5, f"r = {matrix[row, column]:.2f}", **style)
+            panel.text(0.5, 0.5, f"r = {matrix[row, column]:z.2f}", **style)
             continue
         if row == column:
             bars = description.histogram(places[row])
             heights, inside = 0.9 * bars.counts / bars.counts.max(), panel.get_xaxis_transform()
             panel.stairs(heights, bars.breaks, fill=True, color="#BBBBBB", transform=inside)
         else:
-            draw_points(panel, places[column], places[row], groups, colour=canvas.BLUE, small=True)
+            x, y = places[column], places[row]
+            draw_points(panel, x, y, groups, colour=canvas.BLUE, small=True, binned=binned)
         panel.set(xlim=limits[column], ylim=limits[row])
         _edge_axis(panel.xaxis, variables[column], row == size - 1)
         _edge_axis(panel.yaxis, variables[row], column == 0)
@@ -206,6 +212,7 @@ def _edge_axis(axis: Any, variable: Variable, is_outer: bool) -> None:
         axis.set_ticks([])
 
 
+@restarting
 def correlations(
     data: Any,
     columns: Sequence[str] | None = None,
@@ -235,5 +242,5 @@ def correlations(
         style: dict[str, Any] = {"ha": "center", "va": "center", "size": min(80 / len(names), 10)}
         for (row, column), value in np.ndenumerate(matrix):
             ink = "white" if abs(value) > 0.6 else canvas.DARK
-            panel.text(column, row, f"{value:.2f}", color=ink, **style)
+            panel.text(column, row, f"{value:z.2f}", color=ink, **style)
     return panel

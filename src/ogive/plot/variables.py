@@ -50,7 +50,7 @@ class Variable:
         if isinstance(self.column, Factor):
             raise OgiveError(
                 f"'{self.name}' holds levels such as '{self.levels[0]}', and this figure needs "
-                "numbers. Choose another column, or give this one as by=."
+                "numbers. Choose another column."
             )
         return self.column
 
