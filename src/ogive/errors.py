@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import math
 import os
 import sys
 import warnings
@@ -10,6 +11,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Real
+from typing import Any
 
 _PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 _gathered: ContextVar[list[str] | None] = ContextVar("gathered", default=None)
@@ -88,3 +90,18 @@ def check_level(level: object, argument: str = "level") -> None:
     """Refuse a confidence level or other share that is not strictly between 0 and 1."""
     if not isinstance(level, Real) or not 0 < float(level) < 1:
         raise OgiveError(f"{argument}={level!r} must be a number between 0 and 1, such as 0.95.")
+
+
+def check_count(argument: str, value: Any, least: int, most: int) -> int:
+    """An argument that must be a whole number in a range; 1e6 counts as one."""
+    is_whole = isinstance(value, Real) and value % 1 == 0
+    if not is_whole or not least <= value <= most:
+        raise OgiveError(f"{argument}={value!r} must be a whole number from {least:,} to {most:,}.")
+    return int(value)
+
+
+def check_positive(argument: str, value: object, example: str) -> float:
+    """An argument that must be a finite number above zero."""
+    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise OgiveError(f"{argument}={value!r} must be a number above 0, such as {example}.")
+    return float(value)

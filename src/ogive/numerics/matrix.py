@@ -115,7 +115,7 @@ class Matrix:
         for which, (cells, span) in enumerate(zip(self.cells, self.spans()[1:], strict=True)):
             if cells.contrast is None and cells.size >= LARGE_FACTOR:
                 used = np.count_nonzero((self.places >= span.start) & (self.places < span.stop))
-                if 3 * used >= 2 * self.spans()[-1].stop:
+                if used >= max(2 * (self.spans()[-1].stop - cells.size), 1):
                     return which
         return None
 

@@ -14,13 +14,12 @@ from ogive.data.columns import Floats, Integers
 from ogive.data.progress import track
 from ogive.data.tables import Library, Table, make_table
 from ogive.data.threads import parallel_map
-from ogive.errors import OgiveError, check_choice, check_level, listing, warn
+from ogive.errors import OgiveError, check_choice, check_count, check_level, listing, warn
 from ogive.models.base import Fit
 from ogive.models.lm import LinearModel
 from ogive.numerics.matrix import LARGE_FACTOR
 from ogive.validation.replicates import Refitter, Reweighter, Statistic, coefficients
 from ogive.validation.samples import (
-    check_count,
     group_codes,
     seed_sequence,
     single_fit,
@@ -70,7 +69,7 @@ def bootstrap(
         )
     measure = _statistic(fit, statistic, sample)
     estimates = measure(fit)
-    check_count(n, "n", 2, MOST_VALUES // max(len(estimates), 1))
+    check_count("n", n, 2, MOST_VALUES // max(len(estimates), 1))
     engine: Refitter | Reweighter = Refitter(fit, sample, measure, list(estimates))
     if isinstance(fit, LinearModel) and statistic is None and 0 < fit.rank < LARGE_FACTOR:
         engine = Reweighter(fit)

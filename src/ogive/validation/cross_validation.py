@@ -11,14 +11,13 @@ import numpy as np
 from ogive.data.columns import Floats, Integers, small_codes
 from ogive.data.progress import track
 from ogive.data.tables import Table, from_rows
-from ogive.errors import OgiveError, gathered_warnings, warn
+from ogive.errors import OgiveError, check_count, gathered_warnings, warn
 from ogive.formula.frame import Frame
 from ogive.models.base import Fit
 from ogive.report.numbers import counted
 from ogive.validation import linear_folds
 from ogive.validation.samples import (
     Sample,
-    check_count,
     check_responses,
     group_codes,
     named_fits,
@@ -109,7 +108,7 @@ def _partitions(
     folds: Any, size: int, units: Integers | None, repeats: int, seed: int | None
 ) -> list[Integers]:
     """The fold of each row, for each repeat."""
-    check_count(repeats, "repeats", 1, MOST_REPEATS)
+    check_count("repeats", repeats, 1, MOST_REPEATS)
     if np.ndim(folds):
         units, folds = _labels(folds, size), "loo"
     if units is not None:
@@ -119,7 +118,7 @@ def _partitions(
         raise OgiveError("Cross-validation needs at least two rows, groups or fold labels.")
     if isinstance(folds, str) and folds.lower() == "loo":
         return [np.arange(size) if units is None else units]
-    number = check_count(folds, "folds", 2, count)
+    number = check_count("folds", folds, 2, count)
     generator, even = (
         np.random.default_rng(seed_sequence(seed)),
         np.resize(small_codes(range(number), number), count),

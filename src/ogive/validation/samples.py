@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from ogive.data.columns import Column, Factor, Integers, Mask, is_missing
 from ogive.data.sources import MemorySource, Source
-from ogive.errors import OgiveError, listing, warn
+from ogive.errors import OgiveError, check_count, listing, warn
 from ogive.formula.design import variables_of
 from ogive.formula.model_data import ModelData
 from ogive.formula.parser import parse_expression
@@ -77,16 +76,9 @@ def single_fit(fit: Any, function: str) -> Fit:
     return fit
 
 
-def check_count(value: Any, argument: str, least: int, most: int) -> int:
-    """An argument that must be a whole number in a range."""
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise OgiveError(f"{argument}={value!r} must be a whole number from {least} to {most:,}.")
-    return int(value)
-
-
 def seed_sequence(seed: Any) -> np.random.SeedSequence:
     """The root of all random numbers in a run; None gives different ones each time."""
-    return np.random.SeedSequence(None if seed is None else check_count(seed, "seed", 0, 2**64))
+    return np.random.SeedSequence(None if seed is None else check_count("seed", seed, 0, 2**64))
 
 
 def needed_columns(fit: Fit, source: Source) -> list[str]:

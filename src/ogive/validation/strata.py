@@ -10,7 +10,7 @@ import numpy as np
 
 from ogive.data.columns import Block, Integers
 from ogive.data.sources import Source
-from ogive.errors import OgiveError
+from ogive.errors import OgiveError, check_count
 from ogive.formula import syntax
 from ogive.formula.factors import MOST_LEVELS
 from ogive.formula.learners import finite
@@ -18,7 +18,6 @@ from ogive.formula.model_data import option_node
 from ogive.formula.scope import Scope
 from ogive.formula.syntax import Node
 from ogive.numerics.order import quantiles
-from ogive.validation.samples import check_count
 
 
 class Strata(NamedTuple):
@@ -89,7 +88,7 @@ class Strata(NamedTuple):
 def _edges(column: Any, bins: Any) -> list[float]:
     if np.ndim(bins):
         return [float(edge) for edge in bins]
-    shares = np.linspace(0, 1, check_count(bins, "bins", 1, 1000) + 1)
+    shares = np.linspace(0, 1, check_count("bins", bins, 1, 1000) + 1)
     return np.unique(quantiles(finite(column), shares)).tolist()
 
 
