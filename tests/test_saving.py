@@ -14,7 +14,7 @@ import ogive as og
 from ogive import storage
 from ogive.data.writing import atomic
 from ogive.storage import records
-from ogive.storage.decoding import Decoder
+from ogive.storage.decoding import Decoder, numbered
 from ogive.storage.encoding import Encoder
 
 pytestmark = pytest.mark.filterwarnings("ignore::ogive.OgiveWarning")
@@ -134,7 +134,7 @@ def test_the_files_of_every_version_still_open(version):
     for name, values in expected(version)["answers"].items():
         fit = og.load(FOLDER / f"format-{version}" / "models" / f"{name}.json")
         np.testing.assert_allclose(answers(fit), values, rtol=1e-9, err_msg=name)
-        assert "mpg" in str(fit.summary()) or "glm" in name
+        assert fit.formula.partition(" ")[0] in str(fit.summary()) and len(fit.glance())
 
 
 def test_stored_classes_change_only_with_a_migration():
@@ -142,6 +142,12 @@ def test_stored_classes_change_only_with_a_migration():
     assert layout() == expected(storage.VERSION)["layout"], advice
     assert list(storage.MIGRATIONS) == list(VERSIONS[:-1])
     assert list(expected(storage.VERSION)["answers"]) == list(MODELS)
+
+
+def test_every_stored_class_is_in_some_fixture():
+    files = (FOLDER / f"format-{storage.VERSION}" / "models").iterdir()
+    tags = {node["$"] for file in files for node in numbered(json.loads(file.read_text()))}
+    assert tags == {*records.HOMES, "array"}
 
 
 def test_migrations_run_in_order(path, monkeypatch):
@@ -280,12 +286,8 @@ def test_edited_files_are_checked(old, new, message, path):
         og.load(path)
 
 
-def arrays_in(node):
-    if isinstance(node, dict) and node.get("$") == "array":
-        yield node
-    elif isinstance(node, dict | list):
-        for item in node.values() if isinstance(node, dict) else node:
-            yield from arrays_in(item)
+def arrays_in(document):
+    return [node for node in numbered(document) if node["$"] == "array"]
 
 
 @pytest.mark.parametrize("name", MODELS)

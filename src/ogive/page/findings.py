@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,31 +28,33 @@ class Finding(NamedTuple):
 
 
 def findings(subject: Subject) -> list[Finding]:
-    fit = subject.fit
-    notes = fit.notes() if subject.by else getattr(fit, "cautions", list)()
-    found = [Finding("Warning", note) for note in notes]
+    fits = dict.fromkeys([subject.fit, subject.inner.fit])
+    notes = [getattr(fit, "notes" if subject.by else "cautions", list)() for fit in fits]
+    found = [Finding("Warning", note) for note in dict.fromkeys(chain(*notes))]
     for title, check in _checks(subject):
         # A check that these data do not allow, such as one among constant fitted values, is silent.
         with suppress(OgiveError), gathered_warnings():
-            if text := check(subject):
+            if text := check(subject.inner):
                 found.append(Finding(title, text))
     return found
 
 
 def _checks(subject: Subject) -> Iterator[tuple[str, Any]]:
-    fit = subject.fit
+    inner = subject.inner
+    family = inner.first.family.name if inner.model == "glm" else None
     yield "Rows left out", _left_out
-    if hasattr(subject.first, "coef"):
+    if inner.model in ("lm", "glm", "rq", "distreg"):
         yield "Aliased terms", _aliased
-    if subject.by or subject.without_rows or not getattr(fit, "df_residual", 1):
+    if inner.by or not getattr(inner.fit, "df_residual", 1):
         return
-    family = fit.call.options.get("family")
-    if hasattr(fit, "influence"):
-        yield "Influential rows", _influential
-    if subject.model in ("lm", "loess") or (subject.model, family) == ("glm", "gaussian"):
-        yield "Changing variance", _changing_variance
-    if subject.model == "glm" and family in ("poisson", "binomial") and not _is_binary(fit):
+    if subject.model == "glm" and family in ("poisson", "binomial"):
         yield "Overdispersion", _overdispersion
+    if subject.without_rows:
+        return
+    if hasattr(inner.fit, "influence"):
+        yield "Influential rows", _influential
+    if subject is inner and (subject.model in ("lm", "loess") or family == "gaussian"):
+        yield "Changing variance", _changing_variance
 
 
 def _members(subject: Subject) -> list[Any]:
@@ -70,7 +73,7 @@ def _left_out(subject: Subject) -> str | None:
         causes = "outside the subset, of zero weight or in no fitted group"
         causes = causes if subject.by else "outside the subset or of zero weight"
         sentences += [f"{counted(rest, 'row')} {'was' if rest == 1 else 'were'} {causes}."]
-    used = f"The fit rests on the other {subject.fit.nobs}."
+    used = f"The fit rests on the other {subject.fit.nobs:,}."
     return " ".join([*sentences, used]) if sentences else None
 
 
@@ -142,21 +145,17 @@ def _spread_by_fitted(residuals: Floats, fitted: Floats) -> str | None:
     )
 
 
-def _is_binary(fit: Any) -> bool:
-    """Single trials cannot be overdispersed."""
-    observed = np.asarray(fit.observed())
-    is_binomial = fit.call.options["family"] == "binomial"
-    return is_binomial and not ((observed > 0) & (observed < 1)).any()
-
-
 def _overdispersion(subject: Subject) -> str | None:
     fit = subject.fit
-    pearson = float(np.nansum(np.asarray(fit.residuals("pearson")) ** 2))
-    ratio, family = pearson / fit.df_residual, fit.call.options["family"]
-    if ratio < LEAST_RATIO or special.chdtrc(fit.df_residual, pearson) > SIGNIFICANT:
+    ratio, family = fit.pearson_dispersion, fit.family.name
+    if family == "binomial" and fit.is_binary:  # single trials cannot be overdispersed
+        return None
+    pearson = ratio * fit.df_residual
+    if not ratio >= LEAST_RATIO or special.chdtrc(fit.df_residual, pearson) > SIGNIFICANT:
         return None
     remedy = "quasipoisson or negative_binomial" if family == "poisson" else "quasibinomial"
+    narrow = "prediction intervals" if fit.estimates.robust else "standard errors and intervals"
     return (
-        f"The response varies {ratio:.3g} times as much as the {family} family allows, so "
-        f"model-based standard errors and intervals are too narrow. Try the family {remedy}."
+        f"The variance of the response is {ratio:.3g} times what the {family} family allows, so "
+        f"{narrow} are too narrow. Try the family {remedy}."
     )

@@ -39,7 +39,18 @@ class Subject:
 
     @property
     def kind(self) -> str:
-        return _KINDS[self.model]
+        options = self.fit.call.options
+        if self.model == "glm":
+            family = self.first.family
+            return f"{_KINDS['glm']} ({family.name} family, {family.link.name} link)"
+        family = f" ({options['family']} family)" if self.model == "distreg" else ""
+        return _KINDS[self.model] + family
+
+    @cached_property
+    def inner(self) -> Subject:
+        """The fit that a calibration or a variance model rests on; otherwise this one."""
+        name = {"conformalize": "fit", "variance_model": "mean_fit"}.get(self.model)
+        return self if name is None or self.by else Subject(getattr(self.fit, name)).inner
 
     @property
     def by(self) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ from ogive.page.subject import Subject
 from ogive.report.numbers import format_number, format_p_values
 
 MOST_ROWS = 1000
+_MOST_PROFILING = 10**8  # rows times squared coefficients
 _TITLES = {
     "std_error": "Std. error",
     "p_value": "p-value",
@@ -25,6 +26,11 @@ _TITLES = {
     "log_lik": "Log-likelihood",
     "aic": "AIC",
     "bic": "BIC",
+    "aicc": "AICc",
+    "min_sd": "Least SD",
+    "median_sd": "Median SD",
+    "max_sd": "Greatest SD",
+    "n_calibration": "Calibration rows",
     "nobs": "Rows",
     "enp": "Equivalent parameters",
     "n": "Count",
@@ -41,16 +47,38 @@ class Column(NamedTuple):
 class Table(NamedTuple):
     columns: list[Column]
     left_out: int  # rows beyond MOST_ROWS
+    note: str = ""
 
 
-def coefficients(subject: Subject) -> Table | None:
-    if not hasattr(subject.first, "tidy"):
-        return None
-    return _table(table_columns(subject.fit.tidy(conf_int=True)), subject.by)
+def coefficients(subject: Subject) -> list[tuple[str, Table]]:
+    """Each table of coefficients, with its title."""
+    is_variance = subject.model == "variance_model"
+    parts = [("Coefficients of the mean" if is_variance else "Coefficients", subject.inner)]
+    if is_variance:
+        parts = [*parts[: not subject.by], ("Coefficients of the log variance", subject)]
+    return [
+        (title, _coefficients(part))
+        for title, part in parts
+        if hasattr(part.first, "tidy") and part.fit.call.options.get("method") in (None, "linear")
+    ]
+
+
+def _coefficients(subject: Subject) -> Table:
+    options, note = {}, ""
+    if subject.model == "glm":
+        first, count = subject.first, len(subject.fit) if subject.by else 1
+        work = max(subject.fit.nobs, 2000 * count) * first.rank**2
+        is_quick = subject.source is not None and work <= _MOST_PROFILING
+        is_profile = is_quick and first.estimates.robust is None
+        options = {"method": "profile" if is_profile else "wald"}
+        note = f"These are {'profile likelihood' if is_profile else 'Wald'} intervals."
+    tidy = subject.fit.tidy(conf_int=True, **options)
+    return _table(table_columns(tidy), subject.by)._replace(note=note)
 
 
 def statistics(subject: Subject) -> Table:
-    return _table(table_columns(subject.fit.glance()), subject.by)
+    values = table_columns(subject.fit.glance())
+    return _table({"f_statistic" if k == "statistic" else k: values[k] for k in values}, subject.by)
 
 
 def columns(subject: Subject) -> Table | None:
@@ -83,4 +111,4 @@ def _cell(name: str, value: Any, absent: str) -> str:
         return absent
     if name == "p_value":
         return format_p_values([value], 2)[0]
-    return f"{value:.0f}" if 1e4 <= abs(value) < 1e12 else format_number(value)
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else format_number(value)

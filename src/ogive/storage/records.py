@@ -21,6 +21,7 @@ HOMES = {
     "scope": "formula.scope.Scope",
     "coding": "formula.encoder.Coding",
     "basis": "numerics.basis.Basis",
+    "compact": "numerics.compact.Compact",
     "estimates": "inference.estimates.Estimates",
     "robust": "inference.estimates.Robust",
     "grid": "report.summary.Grid",

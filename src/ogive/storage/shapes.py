@@ -35,6 +35,11 @@ def _basis(basis: Any) -> bool:
     )
 
 
+def _compact(matrix: Any) -> bool:
+    (size,) = matrix.spine.shape
+    return all(_has_shape(it, len(matrix.left), size) for it in (matrix.left, matrix.right))
+
+
 def _estimates(estimates: Any) -> bool:
     rank, robust = estimates.basis.rank, estimates.robust
     return (
@@ -158,12 +163,20 @@ def _glm(fit: Any) -> bool:
     apart, rank = fit.separation, fit.estimates.basis.rank
     count = 0 if apart is None else len(apart.slacks)
     arrays = () if apart is None else (apart.directions, apart.free)
-    return bool(fit.family) and _linear(fit) and all(_has_shape(it, count, rank) for it in arrays)
+    bounds = vars(fit).get("_usual_profile", ())
+    return (
+        bool(fit.family)
+        and _linear(fit)
+        and all(_has_shape(it, count, rank) for it in arrays)
+        and all(_has_shape(it, fit.estimates.basis.width) for it in bounds)
+    )
 
 
 def _groups(fit: Any) -> bool:
     (count,) = {len(values) for values in fit.group_keys.columns.values()}
-    return bool(fit.fits) and all(0 <= it < count for it in (*fit.fits, *fit.reasons, *fit.cautions))
+    return bool(fit.fits) and all(
+        0 <= it < count for it in (*fit.fits, *fit.reasons, *fit.cautions)
+    )
 
 
 SHAPES: dict[str, Callable[[Any], bool]] = {
@@ -171,6 +184,7 @@ SHAPES: dict[str, Callable[[Any], bool]] = {
     "variance call": lambda call: call.model == "variance_model",
     "design": _design,
     "basis": _basis,
+    "compact": _compact,
     "estimates": _estimates,
     "grid": lambda grid: len(grid.header) == len(grid.columns),
     "lm": lambda fit: _linear(fit) and _has_shape(fit.effects, fit.rank),
