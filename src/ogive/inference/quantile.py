@@ -108,7 +108,7 @@ def _step(tau: float, count: int) -> float:
 def sandwich(planes: Planes, kind: str) -> Errors:
     """The errors of kind "nid", "iid" or "ker"."""
     whitening = planes.space.whitening
-    shape = planes.rows.first(lambda rows: rows.x.take(np.arange(0)))
+    shape = planes.rows.first(lambda rows: rows.x.without_rows())
 
     def whitened(sums: Products) -> Floats:
         return whitening @ sums.assemble(shape) @ whitening.T
@@ -118,9 +118,9 @@ def sandwich(planes: Planes, kind: str) -> Errors:
         filling = whitened(planes.rows.reduce(lambda rows: products(rows.x, weights_of(rows) ** 2)))
     flat_rows: tuple[int, ...] = ()
     if kind == "iid":
-        breads = [filling * _common_density(planes, place) for place in range(len(planes.taus))]
+        breads = [filling * density for density in _common_densities(planes)]
     elif kind == "ker":
-        breads = [whitened(_kernel_products(planes, place)) for place in range(len(planes.taus))]
+        breads = [whitened(each) for each in _kernel_products(planes)]
     else:
         sums, flat_rows = _difference_products(planes)
         breads = [whitened(each) for each in sums]
@@ -166,40 +166,76 @@ def _residuals(rows: Rows, coef: Floats, slack: Floats | float) -> Floats:
     return residuals
 
 
-def _residual_blocks(planes: Planes, place: int) -> Blocks[Floats]:
-    coef, slack = planes.coefs[place], planes.slacks[place]
-    return planes.rows.map(with_weight).map(
-        lambda rows: rows.weighted(_residuals(rows, coef, slack))
-    )
+def _weighted_residuals(planes: Planes) -> Blocks[tuple[Rows, Floats]]:
+    """The rows that count, and their residuals times their weights as taus x rows."""
+    coefs, slacks = planes.coefs.T, planes.slacks[:, None]
+    blocks = planes.rows.map(with_weight)
+    return blocks.map(lambda rows: (rows, rows.weighted(_residuals(rows, coefs, slacks))))
 
 
-def _kernel_products(planes: Planes, place: int) -> Products:
-    """Each row's density from a normal kernel at its residual (Powell, 1991)."""
-    tau, coef, slack = planes.taus[place], planes.coefs[place], planes.slacks[place]
-    residuals, h = _residual_blocks(planes, place), _step(tau, planes.space.count)
+def _robust_sd(residuals: Blocks[Floats]) -> float:
     lower, upper = quantiles(residuals, (0.25, 0.75))
-    spread = min((upper - lower) / 1.34, math.sqrt(moments(residuals).variance))
-    width = (special.ndtri(tau + h) - special.ndtri(tau - h)) * spread or math.inf
-
-    def step(rows: Rows) -> Products:
-        kernel = np.exp(-0.5 * (rows.weighted(_residuals(rows, coef, slack)) / width) ** 2)
-        return products(rows.x, weights_of(rows) ** 2 * kernel / (width * math.sqrt(2 * math.pi)))
-
-    return planes.rows.reduce(step)
+    return min((upper - lower) / 1.34, math.sqrt(moments(residuals).variance))
 
 
-def _common_density(planes: Planes, place: int) -> float:
-    """One density for all rows, from the slope of the sorted residuals nearest to zero."""
+def _kernel_products(planes: Planes) -> tuple[Products, ...]:
+    """Each row's density from a normal kernel at its residual (Powell, 1991)."""
+    from ogive.description.shared_passes import for_each_key
+
+    blocks, widths = _weighted_residuals(planes), []
+    by_tau = blocks.map(lambda block: dict(enumerate(block[1])))
+    spreads = for_each_key(by_tau, range(len(planes.taus)), _robust_sd)
+    for place, tau in enumerate(planes.taus):
+        h = _step(tau, planes.space.count)
+        widths.append(
+            (special.ndtri(tau + h) - special.ndtri(tau - h)) * spreads[place] or math.inf
+        )
+
+    def step(block: tuple[Rows, Floats]) -> tuple[Products, ...]:
+        rows, residuals = block
+        scale = weights_of(rows) ** 2 / math.sqrt(2 * math.pi)
+        pairs = zip(residuals, widths, strict=True)
+        return tuple(products(rows.x, scale / h * np.exp(-0.5 * (r / h) ** 2)) for r, h in pairs)
+
+    return blocks.reduce(step)
+
+
+class _Nearest(NamedTuple):
+    """Of the residuals that are not zero: how many there are, and the `wanted` nearest to it."""
+
+    total: int
+    values: Floats
+    wanted: int
+
+    def trimmed(self) -> _Nearest:
+        if len(self.values) <= self.wanted:
+            return self
+        sizes = np.abs(self.values)
+        edge = np.partition(sizes, self.wanted)[self.wanted]
+        kept = np.concatenate([self.values[sizes < edge], self.values[sizes == edge]])
+        return self._replace(values=kept[: self.wanted])
+
+    def merge(self, other: _Nearest) -> _Nearest:
+        values = np.concatenate([self.values, other.values])
+        return _Nearest(self.total + other.total, values, self.wanted).trimmed()
+
+
+def _common_densities(planes: Planes) -> list[float]:
+    """For each tau, one density for all rows."""
     count, width = planes.space.count, planes.coefs.shape[1]
-    wanted = 1 + max(width + 1, math.ceil(count * _bandwidth(planes.taus[place], count)))
+    sizes = [1 + max(width + 1, math.ceil(count * _bandwidth(tau, count))) for tau in planes.taus]
 
-    def nearest(count: int, residuals: Floats) -> tuple[int, Floats]:
-        return count, residuals[np.argsort(np.abs(residuals), kind="stable")[:wanted]]
+    def step(block: tuple[Rows, Floats]) -> list[_Nearest]:
+        pairs = zip((residuals[residuals != 0] for residuals in block[1]), sizes, strict=True)
+        return [_Nearest(len(others), others, size).trimmed() for others, size in pairs]
 
-    others, small = _residual_blocks(planes, place).reduce(
-        lambda residuals: nearest(int(np.count_nonzero(residuals)), residuals[residuals != 0]),
-        lambda left, right: nearest(left[0] + right[0], np.concatenate([left[1], right[1]])),
-    )
+    found = _weighted_residuals(planes).reduce(step, lambda a, b: list(map(_Nearest.merge, a, b)))
+    return [_density(*pair, count, width) for pair in zip(found, planes.slacks, strict=True)]
+
+
+def _density(nearest: _Nearest, slack: float, count: int, width: int) -> float:
+    """From the slope of the sorted residuals nearest to zero."""
+    others, small, wanted = nearest
     if len(small) < wanted:
         return 0.0
     shares = (count - others + 1 + np.arange(wanted)) / (count - width)
@@ -207,7 +243,7 @@ def _common_density(planes: Planes, place: int) -> float:
     # This median line is often not unique. Unwhitened and from zero, it is the one quantreg finds.
     simplex = Simplex(line, Space(wanted, wanted, np.eye(2), np.ones(2)))
     sparsity = float(simplex.first_met(line.x.dense.sum(axis=1) / 2)[1])
-    return 1 / sparsity if sparsity * np.ptp(shares) > 10 * planes.slacks[place] else 0.0
+    return 1 / sparsity if sparsity * np.ptp(shares) > 10 * slack else 0.0
 
 
 def bootstrap(planes: Planes, draws: int, seed: int) -> Errors:

@@ -297,7 +297,7 @@ class QuantileModel(QuantileFit):
     def _std_errors(self, data: ModelData) -> Floats:
         """Of the fitted quantiles, as rows x taus."""
         basis, errors, whitening = self.basis, self._explained_errors(), self.space.whitening
-        shape = data.rows.first(lambda rows: basis.apply(rows.x.take(np.arange(0))))
+        shape = data.rows.first(lambda rows: basis.apply(rows.x.without_rows()))
         forms = [shape.quadratic_form(errors.covariance(i)) for i in range(len(self.taus))]
         blind = [shape.quadratic_form((b @ whitening).T @ (b @ whitening)) for b in errors.blind]
 

@@ -21,20 +21,36 @@ from ogive.numerics.matrix import Matrix, Rows
 from ogive.solvers.quantile.problem import Space, Vertex, stack, weights_of
 
 _LEAST_ADDED = 2000
+_DIRECTIONS = 4
 
 
 class Ruler(NamedTuple):
-    """Measures how far rows are from a plane, in units of that plane's error at each row."""
+    """Measures how far rows are from a plane, in units of that plane's error at each row.
 
-    leverage: Callable[[Matrix], Floats]
+    The optimum does not depend on the ruler: a poor one only costs time.
+    """
+
+    leverage: Callable[[Matrix], Floats] | None = None  # None takes all rows to be alike
 
     @staticmethod
     def of(space: Space, shape: Matrix) -> Ruler:
         return Ruler(shape.quadratic_form(space.whitening.T @ space.whitening / shape.width))
 
-    def spread(self, x: Matrix) -> Floats:
+    @staticmethod
+    def rough(space: Space) -> Ruler:
+        """From a few random directions: enough to spot an unusual row, at a part of the cost."""
+        draws = np.random.default_rng(0).normal(size=(len(space.sizes), _DIRECTIONS))
+        directions = space.whitening.T @ np.linalg.qr(draws)[0]
+        return Ruler(partial(_mean_square, directions))
+
+    def spread(self, x: Matrix) -> Floats | float:
         """The error of a fitted value, relative to that at a typical row."""
-        return np.sqrt(np.maximum(self.leverage(x), 1e-12))
+        return 1.0 if self.leverage is None else np.sqrt(np.maximum(self.leverage(x), 1e-12))
+
+
+def _mean_square(directions: Floats, x: Matrix) -> Floats:
+    projections = x.times(directions)
+    return np.einsum("ij,ij->j", projections, projections) / len(projections)
 
 
 class Band(NamedTuple):
@@ -64,17 +80,27 @@ class _Trial(NamedTuple):
 class _Strays(NamedTuple):
     """Rows outside the band that are on the wrong side: all that are nearer than `reach`."""
 
-    rows: Rows
-    distances: Floats
+    pieces: list[Rows]
+    distances: list[Floats]
     reach: float
 
     def nearest(self, most: int) -> _Strays:
-        sizes, reach = np.abs(self.distances), self.reach
+        """No more than about `most` of them, as one piece."""
+        distances, reach = np.concatenate(self.distances), self.reach
+        sizes = np.abs(distances)
         if len(sizes) > most:
             # Just past a row, so that rounding cannot decide whether it is within reach.
             reach = min(reach, float(np.partition(sizes, most)[most]) * (1 + 1e-9))
         within = np.flatnonzero(sizes <= reach)
-        return _Strays(self.rows.take(within), self.distances[within], reach)
+        return _Strays([stack(self.pieces).take(within)], [distances[within]], reach)
+
+    def merge(self, other: _Strays, most: int) -> _Strays:
+        if not any(map(len, other.distances)):
+            return self
+        reach = min(self.reach, other.reach)
+        both = _Strays(self.pieces + other.pieces, self.distances + other.distances, reach)
+        # Trimming at every block would take quadratic time.
+        return both.nearest(most) if sum(map(len, both.distances)) > 1.5 * most else both
 
 
 @dataclass
@@ -84,6 +110,11 @@ class _Task:
     pull: Floats
     start: Floats
     trials: list[_Trial] = field(default_factory=list)
+
+    @property
+    def room(self) -> int:
+        """The most rows that may join the band after one attempt."""
+        return max(len(self.rows.y), _LEAST_ADDED)
 
 
 def finish(
@@ -112,7 +143,7 @@ def finish(
     unproved = tasks
     while unproved:
         list(parallel_map(attempt, unproved))
-        claims = [(t.band, t.trials, max(len(t.rows.y), _LEAST_ADDED)) for t in unproved]
+        claims = [(t.band, t.trials, t.room) for t in unproved]
         merge = partial(_merge_strays, [most for _, _, most in claims])
         strays = blocks.reduce(partial(_find_strays, ruler, claims), merge)
         unproved = [task for task, new in zip(unproved, strays, strict=True) if _admit(task, new)]
@@ -147,31 +178,24 @@ def _find_strays(
         is_outside = (distances < band.low) | (distances > band.high)
         for other in earlier:
             is_outside &= ~other.crossed(suspects, distances < 0) | (abs(distances) > other.reach)
-        strays = _Strays(suspects.take(is_outside), distances[is_outside], np.inf)
+        strays = _Strays([suspects.take(is_outside)], [distances[is_outside]], np.inf)
         found.append(strays.nearest(most))
     return found
 
 
 def _merge_strays(limits: list[int], left: list[_Strays], right: list[_Strays]) -> list[_Strays]:
-    merged = []
-    for most, one, other in zip(limits, left, right, strict=True):
-        if len(other.distances):
-            distances = np.concatenate([one.distances, other.distances])
-            both = _Strays(stack([one.rows, other.rows]), distances, min(one.reach, other.reach))
-            one = both.nearest(most)
-        merged.append(one)
-    return merged
+    return list(map(_Strays.merge, left, right, limits))
 
 
 def _admit(task: _Task, strays: _Strays) -> bool:
     """Add the strays to the band, and say whether the task needs another attempt."""
+    [rows], [distances], reach = strays.nearest(task.room)
     vertex = task.trials[-1].vertex
-    if vertex.is_optimal or not len(strays.distances):
+    if vertex.is_optimal or not len(distances):
         task.start = vertex.coef
-    if not len(strays.distances):
+    if not len(distances):
         return not vertex.is_optimal and vertex.ray is None
-    rows = strays.rows
-    task.pull = task.pull + rows.x.transposed_times(weights_of(rows) * (strays.distances < 0))
+    task.pull = task.pull + rows.x.transposed_times(weights_of(rows) * (distances < 0))
     task.rows = stack([task.rows, rows])
-    task.trials[-1] = task.trials[-1]._replace(reach=strays.reach)
+    task.trials[-1] = task.trials[-1]._replace(reach=reach)
     return True

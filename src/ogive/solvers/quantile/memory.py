@@ -40,29 +40,31 @@ def solve_all(
         jitter = jitter_size(rows, space, start)
         shaken = rows if rough else jittered(rows, jitter)
         near = approach(shaken, space, tau * totals, start, tau, jitter / 10)
-        return Vertex(near) if rough else _settle(space, shaken, tau * totals, near, 0)
+        if rough:
+            return Vertex(near)
+        return _settle(space, Ruler.of(space, rows.x), shaken, tau * totals, near, 0)
 
     is_quick = rows.x.size * rows.x.width < 20_000  # threads would take longer to start
     return list((map if is_quick else parallel_map)(solve, zip(taus, starts, strict=True)))
 
 
-def solve_band(space: Space, jitter: float, rows: Rows, pull: Floats, start: Floats) -> Vertex:
+def solve_band(
+    space: Space, ruler: Ruler, jitter: float, rows: Rows, pull: Floats, start: Floats
+) -> Vertex:
     """The optimum for the rows in a band around `start`, or a plane that has left the band."""
-    if rows.x.size < 200 * rows.x.width and not is_wide(rows.x):
-        return Simplex(rows, space).solve(pull, start)
     residuals = rows.net_y - rows.x.times(start)
     # About as many rows as the error of Newton's method can put on the wrong side.
     count = int(2 * math.sqrt(rows.x.size * rows.x.width))
     if rows.x.size >= 200 * rows.x.width:
         near = _newton(space, rows, pull, start, residuals)
         if near is not None:
-            return _settle(space, rows, pull, near, count)
+            return _settle(space, ruler, rows, pull, near, count)
     if not is_wide(rows.x):
         return Simplex(rows, space).solve(pull, start)
     near = approach(rows, space, pull, start, 0.5, jitter / 100)
     if np.abs(rows.x.times(near - start)).max() > 1.5 * np.abs(residuals).max() + 100 * jitter:
         return Vertex(near, slack=jitter)
-    return _settle(space, rows, pull, near, 0)
+    return _settle(space, ruler, rows, pull, near, 0)
 
 
 def _newton(
@@ -87,9 +89,10 @@ def _newton(
     return None
 
 
-def _settle(space: Space, rows: Rows, pull: Floats, near: Floats, count: int) -> Vertex:
+def _settle(
+    space: Space, ruler: Ruler, rows: Rows, pull: Floats, near: Floats, count: int
+) -> Vertex:
     """The optimum, by the simplex method on `count` or more of the rows nearest to a plane."""
-    ruler = Ruler.of(space, rows.x)
     distances = np.abs(rows.net_y - rows.x.times(near)) / ruler.spread(rows.x)
     least = 2 * rows.x.width + 10 * sum(cells.size for cells in rows.x.cells)
     count = min(max(count, least), len(distances) - 1)

@@ -23,7 +23,6 @@ from ogive.solvers.quantile.problem import (
     jitter_size,
     jittered,
     stack,
-    uniforms,
     weights_of,
     with_weight,
 )
@@ -33,7 +32,7 @@ from ogive.solvers.quantile.simplex import not_solved
 FEW_ROWS = 8000
 # About the most values in a sample, and in the bands of one pass.
 SAMPLE_VALUES = 2**21
-BAND_VALUES = 2**22
+BAND_VALUES = 6 * 2**20
 # A band reaches this many standard errors of the pilot to each side.
 BAND_ERRORS = 3.6
 # Nearer to 0 or 1 than this, a tau pulls no harder than rounding does.
@@ -74,10 +73,26 @@ class _Sample(NamedTuple):
     """A pilot's rows, with a jittered response and weights that stand for all the rows."""
 
     rows: Rows
-    spread: Floats
+    ruler: Ruler
+    spread: Floats | float
+    errors: float  # how many standard errors a band reaches
+
+    @staticmethod
+    def of(rows: Rows, space: Space) -> _Sample:
+        ruler = Ruler.of(space, rows.x)
+        spread = ruler.spread(rows.x)
+        # Where no row stands out, a somewhat wider band is cheaper than measuring every row.
+        if (most := float(np.max(spread))) < 2.3:
+            return _Sample(rows, Ruler(), 1.0, BAND_ERRORS * math.sqrt(most))
+        return _Sample(rows, ruler, spread, BAND_ERRORS)
 
     def count_near(self, pilot: Floats, reach: float) -> int:
         return int(np.count_nonzero(np.abs(self.rows.y - self.rows.x.times(pilot)) <= reach))
+
+    def half_band(self, tau: float, size: float) -> float:
+        """The share of the rows on each side of a pilot that the optimum may lie beyond."""
+        share = self.rows.x.width / size
+        return self.errors * (math.sqrt(tau * (1 - tau) * share) + share)
 
     def band(self, tau: float, pilot: Floats, gain: float) -> Band:
         """The band around a pilot that came from `gain` times as many rows as this sample."""
@@ -86,20 +101,17 @@ class _Sample(NamedTuple):
         order = np.argsort(distances)
         distances, shares = distances[order], np.cumsum(w[order]) / w.sum()
         middle = np.interp(0.0, distances, shares)
-        half = _half_band(tau, self.rows.x.width, gain * w.sum() ** 2 / (w @ w))
+        half = self.half_band(tau, gain * w.sum() ** 2 / (w @ w))
         ends = np.interp([middle - half, middle + half], shares, distances, -np.inf, np.inf)
         return Band(tau, pilot, min(ends[0], 0.0), max(ends[1], 0.0))
 
 
-def _half_band(tau: float, width: int, size: float) -> float:
-    """The share of the rows on each side of a pilot that the optimum may lie beyond."""
-    return BAND_ERRORS * (math.sqrt(tau * (1 - tau) * width / size) + width / size)
-
-
 def _thin(ruler: Ruler, rate: float, rows: Rows) -> Rows:
-    """A random part of the rows, which favours heavy ones and those that few others resemble."""
-    chances = np.minimum(rows.weighted(rate / 2 * (1 + ruler.spread(rows.x))), 1)
-    chosen = np.flatnonzero(uniforms(rows, 0) < chances)
+    """A part of the rows, which favours heavy ones and those that few others resemble."""
+    chances = np.minimum(rows.weighted(np.asarray(1 + ruler.spread(rows.x))) * (rate / 2), 1)
+    # Multiples of the golden ratio fall as evenly as random numbers, and are far quicker.
+    turns = rows.place.positions().astype(np.uint32) * np.uint32(2654435769)
+    chosen = np.flatnonzero(turns < chances * 2.0**32)
     part = rows.take(chosen)
     return part._replace(w=part.weighted(1 / chances[chosen]))
 
@@ -107,33 +119,36 @@ def _thin(ruler: Ruler, rate: float, rows: Rows) -> Rows:
 def _solve_from_sample(
     blocks: Blocks[Rows], space: Space, taus: list[float], starts: Sequence[Floats], size: float
 ) -> list[Vertex]:
-    shape = blocks.first(lambda rows: rows.x.take(np.arange(0)))
-    ruler, stored = Ruler.of(space, shape), len(shape.dense) + len(shape.cells) + 2
+    shape = blocks.first(lambda rows: rows.x.without_rows())
+    thin, stored = partial(_thin, Ruler.rough(space)), len(shape.dense) + len(shape.cells) + 2
     size = min(size, max(SAMPLE_VALUES / stored, 40 * shape.width))
-    rows = stack(list(blocks.results(partial(_thin, ruler, size / space.weight))))
+    rows = stack(list(blocks.results(partial(thin, size / space.weight))))
     jitter = jitter_size(rows, space, starts[0])
     rows = _with_jitter_added(jittered(rows, jitter))
     pilots = [vertex.coef for vertex in solve_all(rows, space, taus, starts, rough=True)]
-    sample = _Sample(rows, ruler.spread(rows.x))
+    sample = _Sample.of(rows, space)
     if any(sample.count_near(pilot, jitter) > 2 * shape.width for pilot in pilots):
         blocks = blocks.map(partial(jittered, size=jitter))
 
-    def band_values(count: float, pilot_size: float) -> float:
-        return count * stored * 2 * max(_half_band(tau, shape.width, pilot_size) for tau in taus)
+    def loads(count: float, pilot_size: float) -> float:
+        """How many times the bands of all taus would fill the room for them."""
+        share = 2 * sum(sample.half_band(tau, pilot_size) for tau in taus)
+        return count * stored * share / BAND_VALUES
 
     def improve(over: Blocks[Rows], count: float, pilot_size: float) -> list[Vertex]:
         tasks = zip(taus, pilots, strict=True)
         bands = list(parallel_map(lambda task: sample.band(*task, pilot_size / size), tasks))
-        step = max(1, int(BAND_VALUES / band_values(count, pilot_size)))
-        batches = (bands[i : i + step] for i in range(0, len(bands), step))
-        solve = partial(solve_band, space, jitter)
-        return [vertex for batch in batches for vertex in finish(over, ruler, batch, solve)]
+        step = min(math.ceil(loads(count, pilot_size)), len(bands))
+        solve = partial(solve_band, space, sample.ruler, jitter)
+        batches = [finish(over, sample.ruler, bands[i::step], solve) for i in range(step)]
+        return [batches[i % step][i // step] for i in range(len(bands))]
 
-    if band_values(space.count, size) <= BAND_VALUES:
-        return improve(blocks, space.count, size)
-    # The band would be too large, so a larger sample, which is never gathered, gives the pilot.
+    # Where bands are too large, a larger sample, which is never gathered, gives better pilots.
     larger = (space.count**2 * size) ** (1 / 3)
-    thinned = blocks.map(partial(_thin, ruler, larger / space.weight)).map(_with_jitter_added)
+    in_two_stages = math.ceil(loads(larger, size)) + math.ceil(loads(space.count, larger))
+    if loads(space.count, size) <= min(in_two_stages, len(taus)):
+        return improve(blocks, space.count, size)
+    thinned = blocks.map(partial(thin, larger / space.weight)).map(_with_jitter_added)
     pilots = [vertex.coef for vertex in improve(thinned, larger, size)]
     return improve(blocks, space.count, larger)
 
