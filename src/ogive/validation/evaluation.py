@@ -150,5 +150,5 @@ def _report(totals: _Totals) -> None:
         warn(message)
     if totals.unscored:
         warn(
-            f"{counted(totals.unscored, 'row')} that some fit cannot predict were left out for all."
+            f"All scores leave out {counted(totals.unscored, 'row')} that some fit cannot predict."
         )
