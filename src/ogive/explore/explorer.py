@@ -76,7 +76,7 @@ class Explorer:
 
     def _repr_html_(self) -> str:
         # In a frame of its own the page needs nothing from the notebook or the network.
-        style = "width: 100%; height: 580px; border: 0; background: white"
+        style = "width: 100%; height: 560px; border: 0; background: white"
         page = html.escape(self.to_html())
         return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
 
