@@ -218,6 +218,49 @@ def test_a_streamed_file_is_described_as_in_memory(large, tmp_path, monkeypatch,
     )
 
 
+@pytest.mark.parametrize("kind", ["csv", "parquet", "dask"])
+def test_tables_that_are_not_in_memory(large, tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(scans, "SMALL_BYTES", 0)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 2**20)
+    monkeypatch.setattr("ogive.data.sources.base.MOST_LOADED_VALUES", 1000)
+    if kind == "dask":
+        given = pytest.importorskip("dask.dataframe").from_pandas(large.to_pandas(), 3)
+        close(og.sd(given["x"]), og.sd(large["x"]))
+    else:
+        getattr(large, f"write_{kind}")(given := tmp_path / f"t.{kind}")
+    for function in (og.sd, og.var, og.cor, og.quantile, lambda x: og.quantile(x, 0.3, type=2)):
+        assert_frame_equal(function(given), function(large), rel_tol=1e-10, abs_tol=0)
+    with pytest.raises(og.OgiveError, match='method="spearman" cannot stream'):
+        og.cor(given, method="spearman")
+
+
+@pytest.mark.filterwarnings("ignore:Column 'code' is read as text")
+def test_late_text_in_a_streamed_column_leaves_it_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(scans, "SMALL_BYTES", 0)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 2**16)
+    (path := tmp_path / "t.csv").write_text("x,code\n" + "1,7\n3,8\n" * 30_000 + "2,A1\n")
+    assert og.sd(path).rows() == [("x", pytest.approx(1))]
+    assert og.describe(path, columns="code")["n"].to_list() == [60_001, 30_000, 30_000, 1]
+
+
+@pytest.mark.parametrize("method", ["spearman", "kendall"])
+def test_covariances_of_ranks(method):
+    close(og.cov(AIR, method=method)[:, 1:], R["rank_covariances"][method])
+
+
+def test_a_column_by_a_column_of_groups():
+    expected = og.describe(AIR, by="Month", columns="Ozone")
+    assert_frame_equal(og.describe(AIR["Ozone"], by=AIR["Month"]), expected)
+    assert og.describe([1, 2, 6], ["b", "a", "b"])["group", "mean"].rows() == [("a", 2), ("b", 3.5)]
+
+
+@pytest.mark.parametrize("function", [og.describe, og.sd, og.cor])
+def test_columns_of_lists_are_left_out_with_a_warning(function):
+    data = pl.DataFrame({"tags": [[1], [2], []], "x": [1, 2, 4]})
+    with pytest.warns(og.OgiveWarning, match="Left out 'tags'"):
+        assert function(data)["column"].to_list() == ["x"]
+
+
 def test_too_little_variation():
     assert math.isnan(og.sd([1])) and np.isnan(og.quantile([None], type=1)).all()
     for method in ("pearson", "spearman", "kendall"):

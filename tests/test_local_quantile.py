@@ -79,6 +79,22 @@ def test_a_tau_beyond_what_the_windows_show():
     assert fit.predict({"speed": [15]}, interval="confidence")["upper"].item() == np.inf
 
 
+def test_groups_and_refits_keep_every_option():
+    data = CARS.with_columns(g=pl.int_range(50) % 2)
+    options = {"radius": 8, "weights": "speed", "subset": "dist < 100"}
+    fits = og.local_quantile("dist ~ speed", data, [0.3, 0.7], by="g", **options)
+    alone = og.local_quantile("dist ~ speed", data[::2], [0.3, 0.7], **options)
+    assert_array_equal(fits.fitted[::2], alone.fitted)
+    assert_array_equal(alone.call.run(data[1::2]).fitted, fits[1].fitted)
+
+
+def test_too_many_windows_in_several_predictors_are_refused(monkeypatch):
+    fit = og.local_quantile("mpg ~ wt + drat", r_data("mtcars"), radius=1)
+    monkeypatch.setattr("ogive.solvers.local.moving.MOST_PAIRS", 1000)
+    with pytest.raises(og.OgiveError, match="limit.*grid"):
+        fit.predict()
+
+
 def test_refusals():
     with pytest.raises(og.OgiveError, match="two or more"):
         og.local_quantile("dist ~ speed", CARS, 0.5, radius=2).distribution()

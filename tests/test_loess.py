@@ -224,6 +224,21 @@ def test_weights_scale_the_noise_of_new_rows():
     assert_allclose(fit.residuals("pearson") @ fit.residuals("pearson"), fit.deviance)
 
 
+def test_groups_and_refits_keep_every_option():
+    data = pl.DataFrame(wavy(400, 2)).with_columns(g=pl.int_range(400) % 2)
+    options = {"span": "auto", "period": 1, "weights": "1 + b", "subset": "b > 0.1"}
+    fits = og.loess("y ~ a", data, by="g", family="symmetric", **options)
+    alone = og.loess("y ~ a", data[::2], family="symmetric", **options)
+    assert_array_equal(fits.fitted[::2], alone.fitted)
+    assert_array_equal(alone.call.run(data[1::2]).fitted, fits[1].fitted)
+
+
+def test_dates_are_days():
+    days, y = np.arange(18_000, 18_100), wavy(100)["y"]
+    fit = og.loess("y ~ t", {"t": days.astype("datetime64[D]"), "y": y})
+    close(fit.fitted, og.loess("y ~ t", {"t": days - 18_000, "y": y}).fitted, 1e-10)
+
+
 def test_a_stream_is_gathered_or_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("ogive.data.files.scans.SMALL_VALUES", 10)
     CARS.write_parquet(path := tmp_path / "cars.parquet")
@@ -252,10 +267,10 @@ def test_too_many_local_fits_are_refused(monkeypatch):
         ("mpg ~ am", {"subset": "am == 1"}, "only one value"),
         ("mpg ~ wt", {"subset": "am == 2"}, "No rows are left"),
         ("mpg ~ wt", {"weights": "0 * am"}, "No rows are left"),
-        ("mpg ~ wt", {"span": 0}, "above zero"),
+        ("mpg ~ wt", {"span": 0}, "above 0"),
         ("mpg ~ wt", {"span": "best"}, '"auto"'),
         ("mpg ~ wt", {"degree": 3}, "degree=3"),
-        ("mpg ~ wt", {"period": -1}, "above zero"),
+        ("mpg ~ wt", {"period": -1}, "above 0"),
         ("mpg ~ wt + hp", {"period": 5}, "which predictor is cyclic"),
         ("mpg ~ wt + hp", {"period": {"hpp": 5}}, "Did you mean 'hp'"),
     ],

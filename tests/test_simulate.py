@@ -60,6 +60,9 @@ def test_new_responses_follow_the_fit():
     assert np.mean((lower < draws[0]) & (draws[0] < upper)) == pytest.approx(0.9, abs=0.02)
     assert np.isnan(draws[1]).all()
     np.testing.assert_array_equal(og.simulate(fit, 2, seed=5), og.simulate(fit, 2, seed=5))
+    new = {"Solar.R": [100, 100]}
+    light, heavy = og.simulate(fit, 4000, new=new, weights=[1, 4], seed=1).std(axis=1)
+    assert light / heavy == pytest.approx(2, abs=0.15)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from support import r_data, reference, shared
 import ogive as og
 
 CARS = r_data("cars")
+METHODS = ["local", "loess", "linear", "constant"]
 LINE = og.lm("dist ~ speed", CARS)
 
 
@@ -23,6 +24,8 @@ def test_the_simple_methods_equal_r():
     assert_allclose(linear.tidy().select("estimate", "std_error"), expected["linear"], rtol=1e-6)
     assert_allclose(linear.variance({"speed": [0]}), np.exp(linear.coef["(Intercept)"]))
     assert "Coefficients of the log variance" in linear.summary()
+    assert_allclose(np.sqrt(linear.vcov().diagonal()), linear.tidy()["std_error"])
+    assert not hasattr(linear.update(method="local"), "coef")
     assert_allclose(linear.update(method="loess", span=0.9).variance(), expected["loess"])
     assert_allclose(linear.update(method="constant").variance(), LINE.deviance / 50)
 
@@ -66,15 +69,6 @@ def test_a_smooth_that_dips_below_zero_is_refused_and_the_default_is_positive():
     assert (og.variance_model(mean).variance({"times": np.linspace(0, 70, 500)}) > 0).all()
 
 
-@pytest.mark.parametrize("family", ["normal", "beta", "gamma", "lognormal"])
-def test_families_have_the_fitted_moments(family):
-    fit = og.variance_model(og.lm("I(y / 10) ~ x", fanning(200)), family=family)
-    assert_allclose(fit.distribution().mean(), fit.fitted)
-    assert_allclose(fit.distribution().var(), fit.variance())
-    table = fit.predict(interval="prediction", level=0.8)
-    assert_allclose(table.select("lower", "upper"), fit.distribution().quantile([0.1, 0.9]))
-
-
 @pytest.mark.parametrize(
     "y, message", [([10, 30, 20, 60], "percentages"), ([-0.2, 1.2, 1.2, -0.2], "too large")]
 )
@@ -116,7 +110,7 @@ def test_update_refits_both_parts():
     assert own.update(subset="x < 0.5").mean_fit.nobs < 200
 
 
-@pytest.mark.parametrize("method", ["local", "loess", "linear", "constant"])
+@pytest.mark.parametrize("method", METHODS)
 def test_rows_weights_and_units(method):
     data = fanning(400).with_columns(w=(pl.int_range(400) % 4) * 1.0)
     data[5, "z"], data[6, "y"] = None, None
@@ -128,6 +122,66 @@ def test_rows_weights_and_units(method):
     assert np.nanmean(fit.residuals("pearson") ** 2) == pytest.approx(1, abs=0.02)
     scaled = fit.update(data=data.with_columns(pl.col("y") * 1e-8, pl.col("z", "w") * 1e6))
     assert_allclose(scaled.variance() * 1e16, fit.variance(), rtol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:.*They get the Poisson")
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("model", ["lm", "glm", "loess"])
+def test_every_family_has_the_fitted_moments(model, method):
+    rng = np.random.default_rng(3)
+    x = rng.random(400)
+    data = {"x": x, "k": rng.negative_binomial(6, 6 / (26 + 20 * x))}
+    for family in ("normal", "gamma", "lognormal", "negative_binomial", "beta"):
+        formula = "I(k / 200) ~ x" if family == "beta" else "k ~ x"
+        mean = getattr(og, model)(formula, data, *["quasipoisson"] * (model == "glm"))
+        fit = og.variance_model(mean, method=method, family=family)
+        assert_allclose(fit.distribution().mean(), mean.fitted)
+        assert_allclose(fit.distribution(data).var(), fit.variance())
+        assert np.mean(fit.residuals("pearson") ** 2) == pytest.approx(1, abs=0.03)
+    table = fit.predict(interval="prediction", level=0.8)
+    assert_allclose(table.select("lower", "upper"), fit.distribution().quantile([0.1, 0.9]))
+
+
+def test_the_call_refits_both_parts():
+    options = {"weights": "1 + z", "subset": "z > 0.1"}
+    fit = og.variance_model(og.loess("y ~ x", fanning(200), span=0.6, **options), "~ z", degree=1)
+    other = fanning(300, seed=1)
+    mean = og.loess("y ~ x", other, span=0.6, **options)
+    expected = og.variance_model(mean, "~ z", degree=1)
+    assert_array_equal(fit.call.run(other).augment(), expected.augment())
+    changed = fit.call.run(other, "y ~ x + z", span=0.9, subset=None)
+    assert str(changed.call) == (
+        "variance_model(loess(formula = y ~ x + z, span = 0.6, weights = 1 + z), formula = ~ z, "
+        "span = 0.9, degree = 1)"
+    )
+    assert fit.call.run(other, "~ x").formula == "~ x"
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_mean_by_group_gives_a_variance_by_group(method):
+    data, w = fanning(600).with_columns(g=pl.int_range(600) % 2), 1 + np.arange(600) / 600
+    fits = og.variance_model(og.lm("y ~ x", data, weights=w, by="g"), method=method, span=2)
+    alone = og.variance_model(og.lm("y ~ x", data[1::2], weights=w[1::2]), method=method, span=2)
+    assert_allclose(fits.distribution().var()[1::2], alone.variance())
+    assert_allclose(fits.update(family="gamma")[1].variance(), alone.variance())
+
+
+def test_a_group_of_one_row_has_no_variance():
+    mean = og.lm("y ~ g", {"y": [1, 2, 4, 3, 7, 9, 5], "g": list("aaabbbc")})
+    with pytest.raises(og.OgiveError, match=r"unbounded.*row 7"):
+        og.variance_model(mean, method="linear")
+
+
+@pytest.mark.parametrize("formula", ["~ x", "~ x + z"])
+def test_row_order_and_threads_do_not_matter(formula):
+    data = fanning(70_000)
+    fit = og.variance_model(og.lm("y ~ x", data), formula, degree=1)
+    assert_allclose(fit.update(data=data.reverse()).variance()[::-1], fit.variance(), rtol=1e-7)
+    og.set_threads(1)
+    try:
+        assert_array_equal(fit.update().variance(), fit.variance())
+    finally:
+        og.set_threads(None)
 
 
 def test_a_cyclic_mean_gives_a_cyclic_variance():

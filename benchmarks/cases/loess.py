@@ -1,10 +1,12 @@
-"""Loess, from a frame to the fitted values, their standard errors or the summary."""
+"""Local models, from a frame to the fitted values, their standard errors or the summary."""
 
 import numpy as np
 import polars as pl
 
 import ogive as og
 from benchmarks.harness import R, Workload
+
+PLAIN = "loess({} ~ x, d, statistics = 'none')"
 
 
 def wave(rows):
@@ -18,23 +20,24 @@ def scikit_misc(names):
     def fit(d):
         from skmisc.loess import loess
 
-        options = {"span": 0.3, "statistics": "approximate", "trace_hat": "approximate"}
+        cheap = {"span": 0.3, "statistics": "approximate", "trace_hat": "approximate"}
         # Its cells differ from R's, so its answer is not compared.
-        loess(d[names].to_numpy(), d["y"].to_numpy(), **options).fit()
+        loess(d[names].to_numpy(), d["y"].to_numpy(), **cheap).fit()
 
     return fit
 
 
-def fitted(name, data, names=("x",), target=1):
+def fitted(name, data, names="x", target=1, **options):
     formula = f"y ~ {' + '.join(names)}"
+    in_r = "".join(f", {key} = {v if key == 'weights' else repr(v)}" for key, v in options.items())
+    peers = {"R": R(f"loess({formula}, d, span = 0.3, statistics = 'none'{in_r})$fitted")}
+    if not options:
+        peers["scikit-misc"] = scikit_misc(list(names))
     return Workload(
         f"loess, {name}",
         data,
-        lambda d: og.loess(formula, d, span=0.3).fitted,
-        {
-            "R": R(f"loess({formula}, d, span = 0.3, statistics = 'none')$fitted"),
-            "scikit-misc": scikit_misc(list(names)),
-        },
+        lambda d: og.loess(formula, d, span=0.3, **options).fitted,
+        peers,
         target=target,
         tolerance=1e-7,
     )
@@ -63,7 +66,31 @@ WORKLOADS = [
     fitted("1M, span 0.3", lambda: wave(10**6), target=5),
     fitted("1M, sorted", lambda: wave(10**6).sort("x")),
     fitted("100k, 50 distinct values", lambda: wave(10**5).with_columns(pl.col("x") // 0.02)),
-    fitted("100k, two predictors", lambda: wave(10**5), ("x", "z")),
+    fitted("100k, two predictors", lambda: wave(10**5), "xz"),
+    fitted("100k, four predictors", lambda: wave(10**5), "xzuv"),
+    fitted("100k, weighted", lambda: wave(10**5), weights="u"),
+    fitted("100k, symmetric", lambda: wave(10**5), family="symmetric"),
+    fitted("10k, direct", lambda: wave(10**4), surface="direct"),
+    Workload(
+        "loess, 1M predictions",
+        lambda: wave(10**6).with_columns(pl.col("x").clip(0.01, 0.99)),
+        lambda d: og.loess("y ~ x", d[:10_000], span=0.3).predict(d),
+        {"R": R("predict(loess(y ~ x, d[1:10000, ], span = 0.3, statistics = 'none'), d)")},
+        tolerance=1e-7,
+    ),
+    Workload(
+        "variance model of a loess, 100k",
+        lambda: wave(10**5),
+        lambda d: og.variance_model(og.loess("y ~ x", d), method="loess").variance(),
+        {"R": R(f"d$s <- {PLAIN.format('y')}$residuals^2; {PLAIN.format('s')}$fitted")},
+        tolerance=1e-7,
+    ),
+    Workload(
+        "moving-window medians, 10k",
+        lambda: wave(10**4),
+        lambda d: og.local_quantile("y ~ x", d, radius=0.05).fitted,
+        {"R": R("sapply(d$x, function(at) median(d$y[abs(d$x - at) < 0.05]))")},
+    ),
     Workload(
         "loess with standard errors, 5k",
         lambda: wave(5000),

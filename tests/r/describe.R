@@ -58,6 +58,7 @@ tests <- lapply(pairs, function(pair) {
 
 row <- function(x) unname(c(summary(x)[1:6], sd(x, na.rm = TRUE)))
 write_reference(list(
+  rank_covariances = sapply(methods[-1], function(m) cov(air, use = "complete", method = m), simplify = FALSE),
   probs = probs, samples = lapply(samples, one), ranges = ranges, matrices = matrices, tests = tests,
   fd = bins(faithful$waiting, "FD"), nrd = curve(faithful$waiting, "nrd"),
   scale = list(both = scale(air)[1:6, ], uncentred = scale(air, FALSE)[1:6, ], unscaled = scale(air, scale = FALSE)[1:6, ]),

@@ -2,35 +2,33 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
-from functools import partial
-from itertools import combinations_with_replacement, product
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations, compress, product
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
-from ogive.data.columns import Floats
-from ogive.data.threads import parallel_map
-from ogive.description.inputs import Columns, blocks_of, labelled, slices
+from ogive.data.columns import Floats, Mask
+from ogive.data.sources import restarting
+from ogive.description.inputs import Columns, labelled
 from ogive.errors import OgiveError, check_choice, listing, warn
-from ogive.numerics.moments import moments
 
 METHODS = ("pearson", "spearman", "kendall")
 _USES = ("complete", "pairwise", "complete.obs", "pairwise.complete.obs")
 
-Measure = Callable[[Sequence[Floats]], Floats]
 
-
-def cov(x: Any, y: Any = None, *, use: str = "complete") -> Any:
+@restarting
+def cov(x: Any, y: Any = None, method: str = "pearson", *, use: str = "complete") -> Any:
     """Covariances, with divisor n - 1. Arguments and results are those of `cor`.
 
     >>> cov([1, 2, 3], [2, 4, 9])
     3.5
     """
-    return _between(x, y, use, _covariances)
+    return _between(x, y, method, use, scaled=False)
 
 
+@restarting
 def cor(x: Any, y: Any = None, method: str = "pearson", *, use: str = "complete") -> Any:
     """Pearson's, Spearman's or Kendall's correlation.
 
@@ -41,27 +39,31 @@ def cor(x: Any, y: Any = None, method: str = "pearson", *, use: str = "complete"
     >>> cor([1, 2, 3, 4], [1, 3, 2, 4], method="spearman")
     0.8
     """
+    return _between(x, y, method, use, scaled=True)
+
+
+def _between(x: Any, y: Any, method: str, use: str, scaled: bool) -> Any:
     check_choice("method", method, METHODS)
-    return _between(x, y, use, partial(correlations, method=method), needs_spread=True)
-
-
-def _between(x: Any, y: Any, use: str, measure: Measure, needs_spread: bool = False) -> Any:
     check_choice("use", use, _USES)
-    left = Columns.of(x)
-    if y is None and left.is_single:
+    left = right = both = Columns.of(x)
+    if y is not None:
+        right = Columns.of(y, "y")
+        values = [*left.values("cor() or cov() with y"), *right.values("cor() or cov() with y")]
+        check_lengths(values[0], values[-1])
+        both = Columns(left.names + right.names, values)
+    elif left.is_single:
         raise OgiveError("x is a single column. Give a second one as y, or a table as x.")
-    right = left if y is None else Columns.of(y, "y")
-    both = [left] if y is None else [left, right]
-    values = [column for side in both for column in side.values]
-    check_lengths(values[0], values[-1])
-    rows, columns = range(len(left.values)), range(len(values))[-len(right.values) :]
-    if use.startswith("pairwise") and any(np.isnan(column).any() for column in values):
-        matrix = _pairwise(values, rows, columns, measure)
+    rows, columns = slice(len(left.names)), slice(-len(right.names), None)
+    if use.startswith("pairwise"):
+        both = Columns(both.names, both.values('use="pairwise"'))
+    if use.startswith("pairwise") and any(np.isnan(column).any() for column in both.values()):
+        matrix, is_constant = _pairwise(both.values(), rows, columns, method, scaled)
     else:
-        values = complete(values)
-        matrix = measure(values)[np.ix_(rows, columns)]
-    if needs_spread and np.isnan(matrix).any():
-        warn_of_constants(values, [name for side in both for name in side.names])
+        covariances = _covariances(both, method)
+        matrix = (_scaled(covariances) if scaled else covariances)[rows, columns]
+        is_constant = covariances.diagonal() == 0
+    if scaled and is_constant.any():
+        warn_of_constants(compress(both.names, is_constant))
     if source := left.source or right.source:
         return labelled(matrix, "column", left.names, right.names, source.library)
     return float(matrix[0, 0]) if left.is_single and right.is_single else matrix
@@ -72,11 +74,8 @@ def check_lengths(x: Floats, y: Floats) -> None:
         raise OgiveError(f"x has {len(x):,} rows, but y has {len(y):,}. Give them equal lengths.")
 
 
-def warn_of_constants(values: Sequence[Floats], names: Sequence[str]) -> None:
-    summaries = (moments(blocks_of(column)) for column in values)
-    constant = [name for name, it in zip(names, summaries, strict=True) if it.min == it.max]
-    if constant:
-        warn(f"There is no variation in {listing(constant)}, so its correlations are NaN.")
+def warn_of_constants(names: Iterable[str]) -> None:
+    warn(f"There is no variation in {listing(names)}, so its correlations are NaN.")
 
 
 def complete(columns: Sequence[Floats]) -> list[Floats]:
@@ -88,64 +87,86 @@ def complete(columns: Sequence[Floats]) -> list[Floats]:
     return [column[keep] for column in columns]
 
 
-def _pairwise(values: list[Floats], rows: range, columns: range, measure: Measure) -> Floats:
-    matrix = np.empty((len(values), len(values)))
-    pairs = combinations_with_replacement(rows, 2) if rows == columns else product(rows, columns)
-    for one, other in pairs:
-        pair = complete([values[one], values[other]])
-        matrix[one, other] = matrix[other, one] = measure(pair)[0, 1]
-    return matrix[np.ix_(rows, columns)]
-
-
-def _mean(column: Floats) -> float:
-    """Exact for a constant column, which rounding would otherwise give some variance."""
-    if column[0] == column[-1] and (column == column[0]).all():
-        return column[0]
-    with np.errstate(invalid="ignore", over="ignore"):
-        return float(column.mean())
-
-
-def _covariances(columns: Sequence[Floats]) -> Floats:
-    size = len(columns[0])
-    if size < 2:
-        return np.full((len(columns), len(columns)), np.nan)
-    means = [_mean(column) for column in columns]
-
-    def products(rows: slice) -> tuple[Floats, Floats]:
-        centred = np.empty((len(columns), len(columns[0][rows])))
-        with np.errstate(invalid="ignore", over="ignore"):
-            for column, mean, out in zip(columns, means, centred, strict=True):
-                np.subtract(column[rows], mean, out=out)
-            return centred @ centred.T, centred.sum(axis=1)
-
-    cross, sums = slices(size).reduce(products)
-    # The sums hold the rounding error of the means.
-    return (cross - np.outer(sums, sums) / size) / (size - 1)
-
-
 def correlations(columns: Sequence[Floats], method: str) -> Floats:
-    """The correlation matrix of columns that have no missing values."""
-    if method == "kendall":
-        return _pairwise(list(columns), range(len(columns)), range(len(columns)), _kendall)
-    if method == "spearman":
-        columns = list(parallel_map(_ranks, columns))
-    covariances = _covariances(columns)
-    spread = np.sqrt(covariances.diagonal())
-    with np.errstate(divide="ignore", invalid="ignore"):
-        matrix = (covariances / np.outer(spread, spread)).clip(-1, 1)
-    np.fill_diagonal(matrix, np.where(spread > 0, 1.0, np.nan))
+    """The correlation matrix of some columns, on the rows in which none is missing."""
+    return _scaled(_covariances(_unnamed(columns), method))
+
+
+def _unnamed(columns: Sequence[Floats] | Floats) -> Columns:
+    return Columns([""] * len(columns), list(columns))
+
+
+def _pairwise(
+    values: list[Floats], rows: slice, columns: slice, method: str, scaled: bool
+) -> tuple[Floats, Mask]:
+    """The matrix, and which columns do not vary in the rows of some pair."""
+    is_constant = np.zeros(len(values), bool)
+    places, matrix = range(len(values)), np.full((len(values), len(values)), np.nan)
+    for one, other in {tuple(sorted(pair)) for pair in product(places[rows], places[columns])}:
+        pair = _covariances(_unnamed([values[one], values[other]]), method)
+        matrix[one, other] = matrix[other, one] = (_scaled(pair) if scaled else pair)[0, 1]
+        is_constant[[one, other]] |= pair.diagonal() == 0
+    return matrix[rows, columns], is_constant
+
+
+def _scaled(covariances: Floats) -> Floats:
+    variances = covariances.diagonal()
+    spread = np.sqrt(np.where((variances > 0) & (variances < np.inf), variances, np.nan))
+    matrix = (covariances / np.outer(spread, spread)).clip(-1, 1)
+    np.fill_diagonal(matrix, spread / spread)
     return matrix
 
 
-def _ranks(values: Floats) -> Floats:
-    from scipy.stats import rankdata
+def _covariances(columns: Columns, method: str) -> Floats:
+    """On the complete rows. Only Pearson's can be summed over the blocks of a stream."""
+    if method != "pearson":
+        values = complete(columns.values(f'method="{method}"'))
+        if method == "kendall" and len(values[0]) > 1:
+            return _concordances(values)
+        columns = _unnamed(pl.DataFrame(values).select(pl.all().rank()).to_numpy().T)
+    with np.errstate(invalid="ignore", over="ignore"):
+        size, _, _, products = columns.blocks().reduce(_Products.of, _Products.merge)
+    return products / (size - 1 if size > 1 else np.nan)
 
-    return rankdata(values)
+
+class _Products(NamedTuple):
+    """Sums of products about the means, which are held apart from a first row to keep digits."""
+
+    size: int
+    first: Floats
+    means: Floats
+    products: Floats
+
+    @staticmethod
+    def of(block: Mapping[int, Floats]) -> _Products:
+        centred = np.array(complete(list(block.values())))
+        size, first = centred.shape[1], centred[:, :1].sum(axis=1)
+        with np.errstate(invalid="ignore", over="ignore"):
+            centred -= first[:, None]
+            means = centred.sum(axis=1) / size
+            centred -= means[:, None]
+            if len(centred) > 2:
+                return _Products(size, first, means, centred @ centred.T)
+            # NumPy sums in pairs, which rounds less than BLAS does.
+            return _Products(size, first, means, (centred[:, None] * centred).sum(axis=2))
+
+    def merge(self, other: _Products) -> _Products:
+        if not self.size or not other.size:
+            return self if self.size else other
+        size, gap = self.size + other.size, (other.first - self.first) + (other.means - self.means)
+        products = self.products + other.products
+        products += np.outer(gap, gap) * (self.size * other.size / size)
+        return _Products(size, self.first, self.means + gap * (other.size / size), products)
 
 
-def _kendall(pair: Sequence[Floats]) -> Floats:
+def _concordances(columns: Sequence[Floats]) -> Floats:
+    """Over ordered pairs of rows, the sums of the products of the signs of their differences."""
     from scipy.stats import kendalltau
 
-    if len(pair[0]) < 2 or any(column.min() == column.max() for column in pair):
-        return np.full((2, 2), math.nan)
-    return np.full((2, 2), 1.0 if pair[0] is pair[1] else kendalltau(*pair).statistic)
+    ties = [np.unique(column, return_counts=True)[1].astype(float) for column in columns]
+    matrix = np.diag([len(columns[0]) ** 2 - counts @ counts for counts in ties])
+    spread = np.sqrt(matrix.diagonal())
+    for one, other in combinations(np.flatnonzero(spread).tolist(), 2):
+        tau = kendalltau(columns[one], columns[other]).statistic
+        matrix[one, other] = matrix[other, one] = tau * (spread[one] * spread[other])
+    return matrix

@@ -2,35 +2,36 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ogive.data.blocks import Blocks, LocalBlocks
 from ogive.data.columns import Column, Factor, Floats
-from ogive.data.files import Scan, retrying
+from ogive.data.files import Scan
 from ogive.data.frames import library_of, to_column
 from ogive.data.sources import MOST_BLOCK_ROWS, Source, as_source
 from ogive.data.tables import Library, make_table
-from ogive.errors import OgiveError
+from ogive.description.shared_passes import for_each_key
+from ogive.errors import OgiveError, listing, warn
+
+T = TypeVar("T")
 
 
 def is_table(x: Any) -> bool:
     """Whether `x` has named columns."""
     if isinstance(x, np.ndarray):
         return x.dtype.names is not None
-    is_frame = hasattr(type(x), "columns")
+    is_frame = hasattr(type(x), "columns") and getattr(x, "ndim", 2) == 2
     return is_frame or isinstance(x, Mapping | str | os.PathLike | Scan | Source)
 
 
 def library_for(x: Any) -> Library:
     """The library of the tables that answer a question about `x`."""
-    return "pandas" if library_of(x) == "pandas" else "polars"
+    return "pandas" if library_of(x) in ("pandas", "dask") else "polars"
 
 
 def name_of(x: Any) -> str:
@@ -43,17 +44,21 @@ def numbers(x: Any, name: str | None = None) -> Floats:
     if is_table(x):
         raise OgiveError(f"{name or 'x'} must be one column of numbers, such as data['height'].")
     name = name or name_of(x)
-    column = to_column(x, name)
+    column = single_column(x, name)
     if is_text(column):
         raise OgiveError(f"'{name}' holds text or a factor, not numbers. Convert it first.")
-    return _as_numbers(column)
+    return as_numbers(column)
+
+
+def single_column(x: Any, name: str) -> Column:
+    return to_column(x.compute() if library_of(x) == "dask" else x, name)
 
 
 def is_text(column: Column) -> bool:
     return isinstance(column, Factor) and column.kind != "logical"
 
 
-def _as_numbers(column: Column) -> Floats:
+def as_numbers(column: Column) -> Floats:
     return column.per_row([0.0, 1.0], np.nan) if isinstance(column, Factor) else column
 
 
@@ -63,44 +68,81 @@ def finite(values: Floats) -> Floats:
     return values if keep.all() else values[keep]
 
 
-def slices(size: int) -> Blocks[slice]:
+def blocks_of(values: Floats) -> LocalBlocks[Floats]:
     """Stretches of rows that stay in cache, and that threads share out."""
-    starts = range(0, max(size, 1), MOST_BLOCK_ROWS)
-    return LocalBlocks([slice(start, start + MOST_BLOCK_ROWS) for start in starts])
-
-
-def blocks_of(values: Floats) -> Blocks[Floats]:
-    return slices(len(values)).map(values.__getitem__)
+    starts = range(0, max(len(values), 1), MOST_BLOCK_ROWS)
+    return LocalBlocks([values[start : start + MOST_BLOCK_ROWS] for start in starts])
 
 
 @dataclass(frozen=True)
 class Columns:
     """The numeric columns of a table or matrix, or a single column."""
 
-    values: list[Floats]
     names: list[str]
+    held: list[Floats] | None  # None for a table that is not in memory
     source: Source | None = None  # for a table
     is_single: bool = False
 
     @classmethod
     def of(cls, x: Any, name: str = "x") -> Columns:
-        if is_table(x):
-            source = as_source(x)
-            found = retrying(lambda: {key: _whole(source, key) for key in source.names})
-            kept = {key: values for key, values in found.items() if values is not None}
-            if not kept:
-                raise OgiveError(f"{name} has no column of numbers. Convert its text first.")
-            return cls(list(kept.values()), list(kept), source)
-        if is_matrix(x):
-            return cls(*_matrix_columns(x, name))
-        return cls([numbers(x, name)], [name], is_single=True)
+        if not is_table(x):
+            return (
+                _of_matrix(x, name) if is_matrix(x) else cls([name], [numbers(x, name)], None, True)
+            )
+        source = as_source(x)
+        if not (names := [key for key, has_text in text_columns(source).items() if not has_text]):
+            raise OgiveError(f"{name} has no column of numbers. Convert its text first.")
+        columns = cls(names, None, source)
+        return replace(columns, held=columns.values()) if source.in_memory else columns
 
-    def each(self, statistic: Callable[[Floats], Any], label: str) -> Any:
-        """A number for a single column, an array for a matrix, and for a table a row a column."""
-        results = [statistic(values) for values in self.values]
-        if self.source is not None:
-            return make_table({"column": self.names, label: results}, self.source.library)
-        return results[0] if self.is_single else np.array(results)
+    def values(self, purpose: str = "This") -> list[Floats]:
+        """The whole columns. A table too large to load for this `purpose` is refused."""
+        if self.held is not None or self.source is None:
+            return self.held or []
+        loaded = self.source.loaded(self.names, purpose)
+        return [as_numbers(loaded.column(name)) for name in self.names]
+
+    def blocks(self) -> Blocks[Mapping[int, Floats]]:
+        """Stretches of rows, with each column under its position."""
+        held, names = self.held, self.names
+        if held is not None:
+            pieces = zip(*(blocks_of(values).items for values in held), strict=True)
+            return LocalBlocks([dict(enumerate(piece)) for piece in pieces])
+        assert self.source is not None
+        return self.source.blocks(names).map(
+            lambda block: {k: as_numbers(block.columns[name]) for k, name in enumerate(names)}
+        )
+
+    def each(self, statistic: Callable[[Blocks[Floats]], T]) -> list[T]:
+        """A statistic of each column. Those of a stream share their passes."""
+        if self.held is not None:
+            return [statistic(blocks_of(values)) for values in self.held]
+        found = for_each_key(self.blocks(), range(len(self.names)), statistic)
+        return [found[place] for place in range(len(found))]
+
+
+def text_columns(source: Source) -> dict[str, bool]:
+    """Whether each column is text. Those of lists, bytes and the like only get a warning."""
+
+    def kinds(names: Sequence[str]) -> dict[str, bool]:
+        return source.blocks(names).first(lambda b: {k: is_text(c) for k, c in b.columns.items()})
+
+    try:
+        return kinds(source.names)
+    except OgiveError:
+        if not (odd := [name for name in source.names if not _is_usable(source, name)]):
+            raise
+    warn(f"Left out {listing(odd)}: only numbers, text, dates and truth values are described.")
+    return kinds([name for name in source.names if name not in odd])
+
+
+def _is_usable(source: Source, name: str) -> bool:
+    values = source.specimen(name)
+    try:
+        to_column(values, name)
+    except OgiveError:
+        return False
+    return True
 
 
 def is_matrix(x: Any) -> bool:
@@ -110,16 +152,11 @@ def is_matrix(x: Any) -> bool:
     return isinstance(x, np.ndarray) and x.ndim == 2
 
 
-def _matrix_columns(x: Any, name: str) -> tuple[list[Floats], list[str]]:
+def _of_matrix(x: Any, name: str) -> Columns:
     if not isinstance(x, np.ndarray) and len({np.shape(row) for row in x}) > 1:
         raise OgiveError(f"The rows of {name} differ in length. Give one value for each column.")
     values = [numbers(column, name) for column in np.asanyarray(x).T]
-    return values, [f"V{at + 1}" for at in range(len(values))]
-
-
-def _whole(source: Source, name: str) -> Floats | None:
-    blocks = source.blocks([name]).map(lambda block: block.columns[name])
-    return None if blocks.first(is_text) else source.gather(blocks, _as_numbers)
+    return Columns([f"V{at + 1}" for at in range(len(values))], values)
 
 
 def labelled(
@@ -128,21 +165,9 @@ def labelled(
     """A matrix as a table. The row labels are pandas' index, or a first column."""
     values = dict(zip(columns, matrix.T, strict=True))
     if library == "pandas":
-        return make_table(values, library, list(rows))
+        import pandas as pd
+
+        return make_table(values, library, pd.Index(rows))
     while label in values:
         label = f".{label}"
     return make_table({label: list(rows), **values}, library)
-
-
-def check_positive(argument: str, value: object) -> float:
-    """A finite number above 0."""
-    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
-        raise OgiveError(f"{argument}={value!r} must be a number above 0.")
-    return float(value)
-
-
-def check_count(argument: str, value: object, least: int, most: int) -> int:
-    """A whole number in a range."""
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise OgiveError(f"{argument}={value!r} must be a whole number from {least} to {most:,}.")
-    return int(value)

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive.data.blocks import Blocks
 from ogive.data.columns import Floats
+from ogive.data.sources import restarting
 from ogive.description.inputs import Columns, blocks_of, labelled, numbers
 from ogive.errors import OgiveError, check_choice
 from ogive.numerics.order import quantiles, select
@@ -24,6 +26,7 @@ _PLOTTING_POSITIONS = {
 _ROUNDING = 4 * np.finfo(float).eps
 
 
+@restarting
 def quantile(x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), type: int = 7) -> Any:
     """Sample quantiles of one of the nine types of Hyndman and Fan (1996), numbered as in R.
 
@@ -34,13 +37,13 @@ def quantile(x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), type: int = 7) -> Any
     [41.5, 64.5]
     """
     check_choice("type", type, range(1, 10))
-    is_one = isinstance(probs, Real)
-    shares = numbers([probs] if is_one else probs, "probs")
+    is_one = isinstance(probs, Real) or getattr(probs, "ndim", 1) == 0
+    shares = numbers(np.ravel(probs) if is_one else probs, "probs")
     if not ((shares >= -1e-14) & (shares <= 1 + 1e-14)).all():
         raise OgiveError("probs must be between 0 and 1. For the 25th percentile give 0.25.")
     shares = shares.clip(0, 1)
     columns = Columns.of(x)
-    found = np.column_stack([_quantiles(values, shares, type) for values in columns.values])
+    found = np.column_stack(columns.each(lambda blocks: _quantiles(blocks, shares, type)))
     if columns.source is not None:
         return labelled(found, "prob", shares.tolist(), columns.names, columns.source.library)
     if columns.is_single:
@@ -48,19 +51,19 @@ def quantile(x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), type: int = 7) -> Any
     return found[0] if is_one else found
 
 
-def _quantiles(values: Floats, shares: Floats, kind: int) -> Floats:
+def _quantiles(blocks: Blocks[Floats], shares: Floats, kind: int) -> Floats:
     if kind == 7:
-        return quantiles(blocks_of(values), shares)
+        return quantiles(blocks, shares)
 
     def neighbours(count: int) -> Floats:
         whole, _ = _position(shares, count, kind)
         return np.clip([whole - 1, whole], 0, max(count - 1, 0))
 
-    (low, high), count = select(blocks_of(values), neighbours)
+    (low, high), count = select(blocks, neighbours)
     _, part = _position(shares, count, kind)
     with np.errstate(invalid="ignore"):
         between = (1 - part) * low + part * high
-    return np.select([(part == 0) | (low == high), part == 1], [low, high], between)
+    return np.where((part == 0) | (low == high), low, np.where(part == 1, high, between))
 
 
 def _position(shares: Floats, count: int, kind: int) -> tuple[Floats, Floats]:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ogive.data.columns import Floats, Integers
-from ogive.description.inputs import blocks_of, check_count, check_positive, finite, numbers
-from ogive.errors import OgiveError, check_choice
+from ogive.description.inputs import blocks_of, finite, numbers
+from ogive.errors import OgiveError, check_choice, check_count, check_positive
 from ogive.numerics.moments import moments
 from ogive.numerics.order import quantiles
 
@@ -55,7 +55,7 @@ def histogram(
     if width is not None:
         if not isinstance(breaks, str) or breaks != "sturges":
             raise OgiveError("breaks= and width= both set the bins. Give only one of them.")
-        edges = _multiples(low, high, check_positive("width", width))
+        edges = _multiples(low, high, check_positive("width", width, "10"))
     elif isinstance(breaks, str | Real):
         edges = _round_breaks(low, high, _bin_count(values, high - low, breaks))
     else:
@@ -73,9 +73,8 @@ def histogram(
             f"The breaks run from {edges[0]:g} to {edges[-1]:g}, but the values from {low:g} to "
             f"{high:g}. Give breaks that cover them all."
         )
-    if (
-        right
-    ):  # NumPy's bins are closed on the left, which matters where the fuzz is lost in rounding
+    # NumPy's bins are closed on the left, which matters where the fuzz is lost in rounding.
+    if right:
         shifted[1:-1] = np.nextafter(shifted[1:-1], math.inf)
     return Histogram(edges, blocks_of(values).reduce(lambda part: np.histogram(part, shifted)[0]))
 
@@ -151,9 +150,9 @@ def density(
     8.7
     """
     values = _finite_values(x, least=2 if isinstance(bw, str) else 1)
-    width = _bandwidth(values, bw) if isinstance(bw, str) else check_positive("bw", bw)
-    width *= check_positive("adjust", adjust)
-    reach = width * (check_positive("cut", cut) if cut else 0)
+    width = _bandwidth(values, bw) if isinstance(bw, str) else check_positive("bw", bw, "0.5")
+    width *= check_positive("adjust", adjust, "2")
+    reach = width * (check_positive("cut", cut, "3") if cut else 0)
     grid = np.linspace(
         values.min() - reach, values.max() + reach, check_count("n", n, 1, MOST_BINS)
     )

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
-from ogive.data.blocks import Blocks
+from ogive.data.blocks import Blocks, LocalBlocks
 
 K = TypeVar("K")
 T = TypeVar("T")
@@ -37,6 +37,9 @@ def for_each_key(
     blocks: Blocks[Mapping[K, T]], keys: Sequence[K], compute: Callable[[Blocks[T]], S]
 ) -> dict[K, S]:
     """`compute` on the pieces that the blocks hold under each key; some block must hold one."""
+    if blocks.is_single:
+        pieces = blocks.first(lambda block: block)
+        return {key: compute(LocalBlocks([pieces[key]])) for key in keys}
     history: dict[K, list[list[Any]]] = {key: [] for key in keys}
     done: dict[K, S] = {}
     while True:

@@ -57,7 +57,8 @@ def cor_test(
         raise OgiveError(f"A correlation test needs 3 rows with both values, but there are {size}.")
     estimate = float(correlations(pair, method)[0, 1])
     if math.isnan(estimate):
-        warn_of_constants(pair, ["x", "y"])
+        if constant := [name for name, v in zip("xy", pair, strict=True) if v.min() == v.max()]:
+            warn_of_constants(constant)
         test = _Test(*[math.nan] * 4)
     else:
         test = _TESTS[method](estimate, pair)

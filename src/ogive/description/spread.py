@@ -8,30 +8,44 @@ from typing import Any
 import numpy as np
 
 from ogive.data.columns import Floats
+from ogive.data.sources import restarting
+from ogive.data.tables import make_table
 from ogive.description.correlation import cov
-from ogive.description.inputs import Columns, blocks_of, is_matrix, is_table, numbers
+from ogive.description.inputs import Columns, as_numbers, blocks_of, is_matrix, is_table, numbers
 from ogive.errors import OgiveError, warn
-from ogive.numerics.moments import moments
+from ogive.numerics.moments import Moments, moments
 
 
-def var(x: Any) -> Any:
-    """The variance, with divisor n - 1 and without missing values. As in R, `cov` for a table.
+def var(x: Any, y: Any = None) -> Any:
+    """The variance, with divisor n - 1 and without missing values.
+
+    As in R, it is `cov` for a table or for two columns.
 
     >>> var([1, 2, None, 6])
     7.0
     """
-    return cov(x) if is_table(x) or is_matrix(x) else moments(blocks_of(numbers(x))).variance
+    if y is not None or is_table(x) or is_matrix(x):
+        return cov(x, y)
+    return moments(blocks_of(numbers(x))).variance
 
 
+@restarting
 def sd(x: Any) -> Any:
-    """The standard deviation, with divisor n - 1 and without missing values; one a column.
+    """The standard deviation, with divisor n - 1 and without missing values.
+
+    A matrix gives an array, and a table a row for each column.
 
     >>> sd([1, 3, 5])
     2.0
     """
-    return Columns.of(x).each(lambda values: math.sqrt(moments(blocks_of(values)).variance), "sd")
+    columns = Columns.of(x)
+    found = [math.sqrt(summary.variance) for summary in columns.each(moments)]
+    if columns.source is not None:
+        return make_table({"column": columns.names, "sd": found}, columns.source.library)
+    return found[0] if columns.is_single else np.array(found)
 
 
+@restarting
 def scale(x: Any, center: Any = True, scale: Any = True) -> Any:
     """Each column of numbers, less its mean and divided by its standard deviation.
 
@@ -43,12 +57,17 @@ def scale(x: Any, center: Any = True, scale: Any = True) -> Any:
     [-1.0, 0.0, nan, 1.0]
     """
     columns = Columns.of(x)
-    count = len(columns.values)
+    count = len(columns.names)
     centres, scales = _per_column(center, "center", count), _per_column(scale, "scale", count)
-    scaled = list(map(_scaled, columns.values, columns.names, centres, scales))
+    values = columns.held or [_gathered(columns.source, name) for name in columns.names]
+    scaled = list(map(_scaled, values, columns.each(moments), columns.names, centres, scales))
     if columns.source is not None:
         return columns.source.with_columns(dict(zip(columns.names, scaled, strict=True)))
     return scaled[0] if columns.is_single else np.column_stack(scaled)
+
+
+def _gathered(source: Any, name: str) -> Floats:
+    return source.gather(source.blocks([name]), lambda block: as_numbers(block.columns[name]))
 
 
 def _per_column(given: Any, argument: str, count: int) -> list[float | None]:
@@ -63,8 +82,9 @@ def _per_column(given: Any, argument: str, count: int) -> list[float | None]:
     return values * (count // len(values))
 
 
-def _scaled(values: Floats, name: str, centre: float | None, spread: float | None) -> Floats:
-    summary = moments(blocks_of(values))
+def _scaled(
+    values: Floats, summary: Moments, name: str, centre: float | None, spread: float | None
+) -> Floats:
     centre = summary.mean if centre is None else centre
     if spread is None:
         off_centre = math.sqrt(summary.size) * (summary.mean - centre)

@@ -14,13 +14,20 @@ import numpy as np
 
 from ogive.data.blocks import Blocks, LocalBlocks
 from ogive.data.columns import Block, Column, Factor, Floats, collation_key
-from ogive.data.files import retrying
-from ogive.data.frames import to_column
-from ogive.data.sources import MemorySource, Source, as_source
+from ogive.data.sources import MemorySource, Source, as_source, restarting
 from ogive.data.tables import Table, make_table
-from ogive.description.inputs import Columns, check_count, is_matrix, is_table, library_for, name_of
+from ogive.description.inputs import (
+    Columns,
+    is_matrix,
+    is_table,
+    library_for,
+    name_of,
+    single_column,
+    text_columns,
+)
 from ogive.description.shared_passes import for_each_key
-from ogive.errors import OgiveError
+from ogive.errors import OgiveError, check_count
+from ogive.numerics.distinct import Codebook, block_distinct
 from ogive.numerics.moments import Moments, block_moments
 from ogive.numerics.order import MARKS_A_BLOCK, quantiles
 
@@ -75,9 +82,10 @@ def _code_counts(column: Factor) -> tuple[list[int], list[int]]:
     return (np.flatnonzero(counts) - 1).tolist(), counts[counts > 0].tolist()
 
 
+@restarting
 def describe(
     data: Any,
-    by: str | Sequence[str] | None = None,
+    by: Any = None,
     *,
     columns: str | Sequence[str] | None = None,
     max_levels: int = 10,
@@ -87,22 +95,27 @@ def describe(
     A row has `column n missing min q1 median mean q3 max sd`, where `n` and the statistics leave
     missing values out. Text, factors and truth values get a further row for each `level`, with
     its count; beyond `max_levels`, the rarest are pooled as "(other)". `by` names columns whose
-    groups are described apart.
+    groups are described apart or, for a single column, gives the group of each value.
 
     >>> describe([21, 32, 37, 43, 47, 51, 55, 61, 64, 66, 68, 72])["n", "q1", "median", "q3"].row(0)
     (12, 41.5, 53.0, 64.5)
     """
-    source = _source(data)
+    source, keys = _source_and_keys(data, by)
     library = source.library if is_table(data) else library_for(data)
-    keys = _names(by, "by")
-    names = _names(columns, "columns") or [name for name in source.names if name not in keys]
-    check_count("max_levels", max_levels, 0, MOST_LEVELS)
+    names = _names(columns, "columns") or [
+        name for name in text_columns(source) if name not in keys
+    ]
+    max_levels = check_count("max_levels", max_levels, 0, MOST_LEVELS)
     for name in set(keys) & {"column", "level", "n", "missing", *_STATISTICS}:
         raise OgiveError(f"The result has a column '{name}' of its own. Rename the one in by=.")
     if not names:
         raise OgiveError("There is no column to describe. Give data with at least one.")
-    tallies = retrying(lambda: _tallies(_pieces(source, keys, names)))
-    quartiles = _quartiles(source, keys, tallies)
+    pieces = _pieces(source, keys, names)
+    tallies = _tallies(pieces)
+    if source.in_memory:
+        quartiles = _quartiles(pieces, [key for key, tally in tallies.items() if tally.held])
+    else:
+        quartiles = _quartiles_in_lots(source, keys, tallies)
     orders = source.blocks(list(dict.fromkeys(keys + names))).first(_level_orders)
     groups = sorted({group for group, _ in tallies}, key=partial(_group_order, keys, orders))
     rows = [
@@ -116,13 +129,18 @@ def describe(
     return make_table(_table_columns(rows, keys, orders), library)
 
 
-def _source(data: Any) -> Source:
+def _source_and_keys(data: Any, by: Any) -> tuple[Source, list[str]]:
     if is_table(data):
-        return as_source(data)
+        return as_source(data), _names(by, "by")
     if is_matrix(data):
         matrix = Columns.of(data)
-        return as_source(dict(zip(matrix.names, matrix.values, strict=True)))
-    return as_source({name_of(data): to_column(data, name_of(data))})
+        return as_source(dict(zip(matrix.names, matrix.values(), strict=True))), _names(by, "by")
+    name = name_of(data)
+    columns = {name: single_column(data, name)}
+    if by is None or isinstance(by, str):
+        return as_source(columns), _names(by, "by")
+    key = "group" if name_of(by) in (name, "x") else name_of(by)
+    return as_source(columns | {key: single_column(by, key)}), [key]
 
 
 def _names(given: Any, argument: str) -> list[str]:
@@ -135,11 +153,6 @@ def _names(given: Any, argument: str) -> list[str]:
 def _pieces(source: Source, keys: list[str], names: list[str]) -> Blocks[Mapping[Key, Any]]:
     """Each block as the values of each column in each group."""
     needed = list(dict.fromkeys(keys + names))
-    blocks = source.blocks(needed)
-    if keys and isinstance(source, MemorySource):  # so that a group is met once, not in each block
-        blocks = LocalBlocks(
-            [Block({name: source.column(name) for name in needed}, 0, source.size)]
-        )
 
     def split(block: Block) -> dict[Key, Column]:
         groups = _groups([block.columns[key] for key in keys])
@@ -147,25 +160,23 @@ def _pieces(source: Source, keys: list[str], names: list[str]) -> Blocks[Mapping
             (group, name): block.columns[name][rows] for group, rows in groups for name in names
         }
 
-    return blocks.map(split)
+    if keys and isinstance(source, MemorySource):  # so that a group is met once, not in each block
+        whole = Block({name: source.column(name) for name in needed}, 0, source.size)
+        return LocalBlocks([split(whole)])
+    return source.blocks(needed).map(split)
 
 
 def _groups(keys: Sequence[Column]) -> Iterator[tuple[Group, Any]]:
     if not keys:
         yield (), slice(None)
     elif len(keys[0]):
-        values = [key.codes if isinstance(key, Factor) else key for key in keys]
-        order = np.lexsort(values)
-        starts = np.zeros(len(order) - 1, bool)
-        for ordered in (key[order] for key in values):
-            starts |= _differ(ordered)
+        codes = [
+            k.codes if isinstance(k, Factor) else Codebook(block_distinct(k)).codes(k) for k in keys
+        ]
+        order = np.lexsort(codes)
+        starts = np.any([np.diff(key[order]) != 0 for key in codes], axis=0)
         for rows in np.split(order, np.flatnonzero(starts) + 1):
             yield tuple(_value(key, rows[0]) for key in keys), rows
-
-
-def _differ(ordered: Any) -> Any:
-    before, after = ordered[:-1], ordered[1:]
-    return (before != after) & ~(np.isnan(before) & np.isnan(after))
 
 
 def _value(column: Column, row: int) -> float | str | None:
@@ -183,18 +194,23 @@ def _tallies(pieces: Blocks[Mapping[Key, Any]]) -> dict[Key, _Tally]:
     return totals
 
 
-def _quartiles(source: Source, keys: list[str], tallies: dict[Key, _Tally]) -> dict[Key, Floats]:
-    """Two passes for all columns and groups or, if they would not fit in memory, for each lot."""
+def _quartiles(pieces: Blocks[Mapping[Key, Any]], wanted: list[Key]) -> dict[Key, Floats]:
+    return for_each_key(pieces, wanted, partial(quantiles, probs=(0.25, 0.5, 0.75)))
+
+
+def _quartiles_in_lots(
+    source: Source, keys: list[str], tallies: dict[Key, _Tally]
+) -> dict[Key, Floats]:
+    """Two passes over a stream for each lot of columns and groups that fits in memory."""
     lots: dict[int, list[Key]] = {}
     held = 0
     for key in sorted(tallies, key=lambda key: key[1]):
         if tallies[key].held:
-            lots.setdefault(0 if source.in_memory else held // _MOST_HELD_VALUES, []).append(key)
+            lots.setdefault(held // _MOST_HELD_VALUES, []).append(key)
             held += tallies[key].held
     found: dict[Key, Floats] = {}
     for lot in lots.values():
-        pieces = _pieces(source, keys, list(dict.fromkeys(name for _, name in lot)))
-        found |= for_each_key(pieces, lot, partial(quantiles, probs=(0.25, 0.5, 0.75)))
+        found |= _quartiles(_pieces(source, keys, list(dict.fromkeys(n for _, n in lot))), lot)
     return found
 
 

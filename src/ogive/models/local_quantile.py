@@ -10,7 +10,7 @@ import numpy as np
 
 from ogive.data.columns import Floats
 from ogive.data.sources import restarting
-from ogive.errors import listing, warn
+from ogive.errors import check_positive, listing, warn
 from ogive.formula.model_data import ModelData
 from ogive.inference import wald
 from ogive.models import nearby
@@ -51,7 +51,7 @@ def local_quantile(
     array([[25.5, 38.5]])
     """
     taus = checked_taus(tau)
-    nearby.check_positive("radius", radius, "a tenth of the predictor's range")
+    check_positive("radius", radius, "a tenth of the predictor's range")
     options = {"tau": list(taus) if np.ndim(tau) else taus[0], "radius": radius}
     others = {"weights": weights, "subset": subset, "env": env}
     call = Call("local_quantile", formula, options | others)

@@ -12,7 +12,7 @@ import numpy as np
 
 from ogive.data.columns import Floats
 from ogive.data.sources import restarting
-from ogive.errors import check_choice, warn
+from ogive.errors import check_choice, check_positive, warn
 from ogive.formula.model_data import ModelData
 from ogive.inference import wald
 from ogive.models import nearby
@@ -69,7 +69,7 @@ def loess(
     array([21.87, 56.46])
     """
     if not (isinstance(span, str) and span == "auto"):
-        nearby.check_positive("span", span, '0.75, or "auto"')
+        check_positive("span", span, '0.75, or "auto"')
     check_choice("degree", degree, (0, 1, 2))
     check_choice("family", family, ("gaussian", "symmetric"))
     check_choice("surface", surface, ("interpolate", "direct"))

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ogive.data.columns import Floats, Integers
-from ogive.errors import OgiveError, did_you_mean, warn
+from ogive.errors import OgiveError, check_positive, did_you_mean, warn
 from ogive.formula.design import Design, variables_of
 from ogive.formula.frame import WEIGHTS, Frame
 from ogive.formula.model_data import ModelData
@@ -82,7 +80,7 @@ def _points(design: Design | None, frame: Frame) -> Floats:
     if design is None:
         return np.empty((0, frame.size))
     columns = [design.codings[v].conform(frame.values[v], v) for v in design.terms.variables]
-    return np.atleast_2d(columns[0] if len(columns) == 1 else np.vstack(columns))  # type: ignore[return-value]
+    return np.atleast_2d(columns[0] if len(columns) == 1 else np.vstack(columns))
 
 
 def at_rows(data: ModelData, design: Design | None, function: Callable[[Floats], Floats]) -> Floats:
@@ -113,12 +111,6 @@ def predictor_labels(design: Design, model: str, advice: str) -> list[str]:
     if design.terms.offsets:
         raise OgiveError(f"{model} takes no offset. Subtract it in the response, as in I(y - z).")
     return labels
-
-
-def check_positive(argument: str, value: object, example: str) -> None:
-    """Refuse anything but a finite number above zero."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
-        raise OgiveError(f"{argument}={value!r} must be a number above zero, such as {example}.")
 
 
 def periods(period: Period, labels: Sequence[str]) -> Floats:

@@ -12,7 +12,7 @@ from ogive.data.columns import Floats
 from ogive.data.lazy import by_rows
 from ogive.data.sources import as_source
 from ogive.data.tables import Table
-from ogive.errors import OgiveError, check_choice, warn
+from ogive.errors import OgiveError, check_choice, check_positive, warn
 from ogive.formula import syntax
 from ogive.formula.design import Design
 from ogive.formula.model_data import ModelData
@@ -87,7 +87,7 @@ def variance_model(
     check_choice("method", method, _METHODS)
     check_choice("family", family, _FAMILIES)
     check_choice("degree", degree, (0, 1, 2))
-    nearby.check_positive("span", span, "0.75")
+    check_positive("span", span, "0.75")
     options = {"method": method, "span": span, "degree": degree, "family": family}
     call = VarianceCall.of(mean_fit.call, formula, options)
     if is_grouped:
@@ -225,7 +225,7 @@ class VarianceModel(Fit):
         >>> import ogive as og
         >>> mean = og.lm("dist ~ speed", og.datasets.load("cars"))
         >>> og.variance_model(mean, method="linear").variance({"speed": [10, 20]}).round()
-        array([126., 307.])
+        array([117., 321.])
         """
         data = self.rows_of(new, weights=weights)
         return self._unit_variance(data) / nearby.precisions(self, data)

@@ -11,8 +11,8 @@ import numpy as np
 
 from ogive.data.columns import Floats
 from ogive.data.tables import Table, make_table
-from ogive.errors import OgiveError
-from ogive.simulation.r_random import RRandom, finite_numbers, whole_number
+from ogive.errors import OgiveError, check_count
+from ogive.simulation.r_random import MOST_DRAWS, RRandom, finite_numbers
 
 
 def make_regression(
@@ -53,10 +53,13 @@ def make_regression(
     return make_table({**dict(zip(map(str, names), x, strict=True)), "y": y}, "polars")
 
 
-def simulate(fit: Any, n: int = 1, *, new: Any = None, seed: int | None = None) -> Floats:
+def simulate(
+    fit: Any, n: int = 1, *, new: Any = None, weights: Any = None, seed: int | None = None
+) -> Floats:
     """`n` new responses for each row, as rows x n, from the fit's predictive distribution.
 
-    The rows are those of the fit or of `new`; one that cannot be predicted gives NaN.
+    The rows are those of the fit or of `new`; one that cannot be predicted gives NaN. `weights`
+    are those of the new rows, for a model whose `distribution` takes them.
 
     >>> import ogive as og
     >>> simulate(og.lm("dist ~ speed", og.datasets.load("cars")), 3, seed=1).shape
@@ -64,4 +67,5 @@ def simulate(fit: Any, n: int = 1, *, new: Any = None, seed: int | None = None) 
     """
     if not hasattr(fit, "distribution"):
         raise OgiveError("simulate() needs a fitted model, such as the result of lm().")
-    return fit.distribution(new).sample(whole_number("n", n), seed=seed)
+    options = {} if weights is None else {"weights": weights}
+    return fit.distribution(new, **options).sample(check_count("n", n, 0, MOST_DRAWS), seed=seed)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ogive.data.columns import Floats, Integers
-from ogive.errors import OgiveError
+from ogive.errors import OgiveError, check_count
 
 MOST_DRAWS = 2**31 - 1
 _STATE_WORDS, _WARM_UP = 624, 51
@@ -28,7 +28,7 @@ class RRandom:
     """
 
     def __init__(self, seed: int) -> None:
-        word = whole_number("seed", seed, least=-MOST_DRAWS) % 2**32
+        word = check_count("seed", seed, -MOST_DRAWS, MOST_DRAWS) % 2**32
         # The Mersenne Twister's state is filled by a congruential generator.
         words = [word := (69069 * word + 1) % 2**32 for _ in range(_WARM_UP + _STATE_WORDS)]
         self._bits = np.random.MT19937()
@@ -82,8 +82,8 @@ class RRandom:
         values = None if isinstance(x, Real) else np.asarray(x)
         if values is not None and values.ndim != 1:
             raise OgiveError("x must be a list of values, or a whole number for 1, 2, ... x.")
-        total = whole_number("x", x, least=1) if values is None else len(values)
-        size = total if size is None else whole_number("size", size)
+        total = check_count("x", x, 1, MOST_DRAWS) if values is None else len(values)
+        size = total if size is None else check_count("size", size, 0, MOST_DRAWS)
         if size > total and not (replace and total):
             raise OgiveError(f"{size:,} of {total:,} values cannot be drawn. Give replace=True.")
         if prob is not None:
@@ -174,7 +174,7 @@ def _chances(prob: Any, total: int, needed: int) -> Floats:
 
 
 def _recycled(argument: str, values: Any, n: int) -> Floats:
-    given, count = finite_numbers(argument, values), whole_number("n", n)
+    given, count = finite_numbers(argument, values), check_count("n", n, 0, MOST_DRAWS)
     return np.tile(given, -(-count // len(given)))[:count]
 
 
@@ -187,12 +187,3 @@ def finite_numbers(argument: str, values: Any) -> Floats:
     if not found.size or not np.isfinite(found).all():
         raise OgiveError(f"{argument}= must be a finite number, or a list of them.")
     return found
-
-
-def whole_number(argument: str, value: Any, least: int = 0) -> int:
-    """A whole number, which may be written as 1e6, in the range of R's integers."""
-    if not isinstance(value, Real) or not least <= float(value) <= MOST_DRAWS or float(value) % 1:
-        raise OgiveError(
-            f"{argument}={value!r:.40} must be a whole number from {least:,} to {MOST_DRAWS:,}."
-        )
-    return int(float(value))

@@ -120,7 +120,10 @@ def _find_edges(
         locate(probes, axes, cuts, lower, beyond)
         for end in range(2):
             for i in range(count):
-                mine, theirs = near[own | end << along, i], corners[beyond[i], facing | end << along]
+                mine, theirs = (
+                    near[own | end << along, i],
+                    corners[beyond[i], facing | end << along],
+                )
                 gap = vertices[theirs, along] - vertices[mine, along]
                 near[4 + 2 * edge + end, i] = theirs if gap * (1 - 2 * end) > 0 else mine
 

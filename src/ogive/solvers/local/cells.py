@@ -34,7 +34,7 @@ class Cells:
 
     def interpolate(self, values: Floats, points: Floats) -> Floats:
         """The surface through each vertex's value and slopes (a row of `values`)."""
-        points, surface = np.require(points, float, "CW"), np.zeros(points.shape[1])
+        points, surface = np.require(points, float, ["C", "W"]), np.zeros(points.shape[1])
         in_parts(len(surface), lambda part: self._blend(points, part, values, surface[part], 0))
         return surface
 
@@ -53,7 +53,7 @@ class Cells:
     def leaves(self, points: Floats) -> Integers:
         """The cell that holds each point."""
         cells = np.empty(points.shape[1], np.int64)
-        locate(np.require(points, float, "CW"), self.axes, self.cuts, self.lower, cells)
+        locate(np.require(points, float, ["C", "W"]), self.axes, self.cuts, self.lower, cells)
         return cells
 
     def _blend(
@@ -94,8 +94,8 @@ def build_cells(x: Floats, span: float, period: Floats) -> tuple[Cells, Integers
     vertices[: 2**dimensions] = [corner[::-1] for corner in product(*sides[::-1])]
     most_rows = int(size * (span * CELL_SHARE))
     cells, known = cut_cells(x, orders, min(most_rows, size), axes, cuts, lower, corners, vertices)
-    tree = (part[:cells].copy() for part in (axes, cuts, lower, corners))
-    return Cells(*tree, vertices[:known].copy()), orders[0]
+    axes, lower, corners = (part[:cells].copy() for part in (axes, lower, corners))
+    return Cells(axes, cuts[:cells].copy(), lower, corners, vertices[:known].copy()), orders[0]
 
 
 def _sides(low: float, high: float, cycle: float) -> tuple[float, float]:

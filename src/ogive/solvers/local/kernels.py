@@ -115,7 +115,7 @@ def _back_substitute(triangle: Floats, inverse: Floats, coef: Floats) -> float:
 
 
 @kernel(reorder=True)
-def solve_windows(  # noqa: C901 (one loop for each pass over a batch)
+def solve_windows(
     x: Floats, y: Floats, w: Floats, period: Floats, centres: Floats, radius: Floats,
     first: Integers, last: Integers, log_coef: Floats, coef: Floats, inverses: Floats,
     losses: Floats,
@@ -153,7 +153,7 @@ def solve_windows(  # noqa: C901 (one loop for each pass over a batch)
 
 
 @kernel(reorder=True)
-def fill_operator(
+def fill_operator(  # noqa: C901 (one loop for each pass over a batch)
     x: Floats, w: Floats, start: int, count: int, period: Floats, centres: Floats, radius: Floats,
     first: Integers, last: Integers, inverses: Floats, rows: Floats, places: Integers,
 ) -> int:  # fmt: skip
@@ -196,7 +196,7 @@ def fill_operator(
 @kernel(reorder=True)
 def _add_products(
     total: Floats, left: Floats, left_places: Integers, right: Floats, right_places: Integers,
-    count: int, symmetric: bool,
+    count: int, symmetric: bool | np.bool_,
 ) -> None:  # fmt: skip
     """Add the products of two stacks of rows at their places in `total`."""
     width = left.shape[1]

@@ -206,7 +206,8 @@ def _products(fit: Smooth, w: Floats, count: int) -> Any:
     def of_part(part: slice) -> tuple[Integers, Floats]:
         used, shares = fit.cells.terms(x, part)
         shares[:, :, w[part] == 0] = 0
-        vertices, fits = np.arange(total), fit.plain
+        vertices: Integers = np.arange(total)
+        fits = fit.plain
         if not dense:
             vertices = np.union1d(fit.near.reaching(fits.windows, x[:, part]), used)
             fits, used = fits.take(vertices), vertices.searchsorted(used)
