@@ -32,7 +32,7 @@ _TITLES = {
     "max_sd": "Greatest SD",
     "n_calibration": "Calibration rows",
     "nobs": "Rows",
-    "enp": "Equivalent parameters",
+    "enp": "Equivalent df",
     "n": "Count",
     "sd": "SD",
 }
