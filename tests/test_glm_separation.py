@@ -2,11 +2,15 @@
 
 import numpy as np
 import polars as pl
-from numpy.testing import assert_array_equal
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.optimize import linprog
+from support import r_data
 
 import ogive as og
+from ogive.data.files import scan
+from ogive.data.streams import StreamSource
 from ogive.errors import gathered_warnings
 
 FORMULAS = [
@@ -84,4 +88,104 @@ def check_case(seed):
 
 
 def test_random_designs_agree_with_a_linear_programme():
-    assert 60 < sum(check_case(seed) for seed in range(200)) < 170
+    assert 50 < sum(check_case(seed) for seed in range(150)) < 130
+
+
+def test_random_designs_in_blocks_and_with_compact_levels(monkeypatch):
+    monkeypatch.setattr("ogive.data.sources.base.MOST_BLOCK_ROWS", 64)
+    monkeypatch.setattr("ogive.numerics.matrix.LARGE_FACTOR", 5)
+    assert sum(check_case(seed) for seed in range(200, 250)) > 15
+
+
+@pytest.mark.parametrize("seed", [689, 920, 1407, 1472])
+def test_designs_that_are_all_but_separated(seed):
+    check_case(seed)
+
+
+def test_a_direction_lost_in_rounding_is_named():
+    formula, data, options = random_case(689)
+    fit, message = quiet(formula, data, **options)
+    assert "all but separated" in message and "all but separated" in fit.summary()
+
+
+@pytest.mark.parametrize("gap", [1, 1e-3, 1e-6])
+def test_the_least_overlap_decides(gap):
+    x = np.r_[np.linspace(-5, -1, 20), -gap / 2, gap / 2, np.linspace(1, 5, 20)]
+    apart = {"x": x, "y": x > 0}
+    fit, message = quiet("y ~ x", apart, family="binomial")
+    assert fit.coef["x"] == np.inf and message.startswith("Complete separation")
+    assert fit.deviance == 0 and fit.predict({"x": [-9, 9]}).tolist() == [0, 1]
+    crossed = {"x": x, "y": (x > 0) ^ (np.abs(x) < 0.9)}
+    assert 0 < og.glm("y ~ x", crossed, "binomial").coef["x"] < 100
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "negative_binomial", "quasipoisson"])
+@pytest.mark.parametrize("vcov", ["iid", "HC0"])
+def test_a_level_of_zeros_leaves_the_fit_to_the_other_levels(family, vcov):
+    rng = np.random.default_rng(1)
+    g, x = rng.choice(list("abc"), 300), rng.normal(size=300)
+    y = rng.negative_binomial(2, 0.6, 300) * (g != "c")
+    data = pl.DataFrame({"g": g, "x": x, "y": y > 0 if family == "binomial" else y})
+    with pytest.warns(og.OgiveWarning, match="infinite for 'gc'"):
+        fit = og.glm("y ~ x + g", data, family, vcov=vcov)
+    rest, table = og.glm("y ~ x + g", data.filter(g != "c"), family, vcov=vcov), fit.tidy()
+    assert table["estimate"][3] == -np.inf and np.isnan(table.row(3)[2:]).all()
+    assert_allclose(table["estimate"][:3], rest.tidy()["estimate"], 1e-8)
+    scale = (fit.dispersion / rest.dispersion) ** 0.5 if vcov == "iid" else 1
+    assert_allclose(table["std_error"][:3], rest.tidy()["std_error"] * scale, 1e-7)
+    assert_allclose(fit.deviance, rest.deviance)
+    new = {"x": [0.5, 0.5], "g": ["a", "c"]}
+    assert_allclose(fit.predict(new), [rest.predict({"x": [0.5], "g": ["a"]})[0], 0])
+    assert fit.distribution(new).quantile(0.99)[1] == 0
+    assert "-Inf" in fit.summary() and (fit.augment().filter(g == "c")[".resid"] == 0).all()
+
+
+def test_bounds_and_tests_under_separation():
+    data = {"g": list("aaaabbbb"), "y": [1, 3, 2, 2, 0, 0, 0, 0]}
+    fit, _ = quiet("y ~ g", data, family="poisson")
+    # With b the log of the ratio, the profile deviance rises by 16 log(1 + exp(b)).
+    upper = np.log(np.expm1(3.841458820694124 / 16))
+    assert_allclose(fit.tidy(conf_int=True).row(1)[-2:], [-np.inf, upper], 1e-7)
+    assert_allclose(og.drop1(fit)["statistic"][1], 16 * np.log(2))
+    assert fit.tidy(exponentiate=True)["estimate"][1] == 0
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_a_response_of_nothing_but_zeros(family):
+    fit, message = quiet("y ~ x", {"x": [1, 2, 3, 4], "y": [0] * 4}, family=family)
+    assert "Complete separation" in message and not fit.fitted.any()
+    assert fit.glance()["deviance"][0] == 0
+
+
+@pytest.mark.parametrize("kind", ["rare level", "one row", "tie", "threshold", "overlap"])
+@pytest.mark.parametrize("streamed", [False, True])
+def test_many_rows(kind, streamed):
+    rng, size = np.random.default_rng(2), 90_000
+    x, g = rng.normal(size=size), rng.integers(8, size=size)
+    y, z, rare = rng.logistic(size=size) < x, np.zeros(size), np.arange(7, size, 9001)
+    expected = np.zeros(size, bool)
+    if kind == "rare level":
+        g[rare], y[rare], expected[rare] = 8, False, True
+    elif kind == "one row":
+        z[rare[3]], expected[rare[3]] = 1, True
+    elif kind == "tie":
+        x = x.round()
+        y, expected = np.where(x == 0, y, x > 0), x != 0
+    elif kind == "threshold":
+        y, expected[:] = x > 0.3, True
+    else:  # a sample would call this level separated
+        g[:3000], y[:3000], y[1234] = 8, False, True
+    data = pl.DataFrame({"x": x, "z": z, "g": g, "y": y})
+    fit, _ = quiet(
+        "y ~ x + z + factor(g)",
+        StreamSource(scan(data.lazy()), None) if streamed else data,
+        family="binomial",
+    )
+    assert_array_equal(np.isinf(fit.predict(type="link")), expected)
+
+
+def test_ordinary_fits_never_look_for_it(monkeypatch):
+    for name in ("find_separation", "separated_levels"):
+        monkeypatch.delattr(f"ogive.solvers.scoring.climb.{name}")
+    og.glm("low ~ age + lwt + factor(race) + smoke", r_data("birthwt"), "binomial")
+    og.glm("Days ~ Eth * Sex + Age", r_data("quine"), "poisson")

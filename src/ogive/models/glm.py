@@ -4,21 +4,30 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
-from ogive.data.sources import restarting
+from ogive.data.blocks import Blocks
+from ogive.data.columns import Integers
+from ogive.data.sources import as_source, restarting
+from ogive.data.threads import single_blas_thread
 from ogive.distributions.families import Family, family_of
 from ogive.errors import warn
+from ogive.formula.frame import Frame
 from ogive.formula.model_data import ModelData
 from ogive.inference.estimates import Estimates
 from ogive.inference.sandwich import check_vcov
 from ogive.models.base import common_fields
 from ogive.models.call import Call
-from ogive.models.glm_fit import GeneralizedLinearModel, length_in_memory
+from ogive.models.glm_fit import GeneralizedLinearModel, is_cheap_to_read
 from ogive.models.glm_response import as_proportions, check_kind, checked
 from ogive.models.groups import by_group
+from ogive.numerics.matrix import Place, Rows
 from ogive.solvers.scoring.solve import solve
-from ogive.solvers.scoring.survey import survey
+from ogive.solvers.scoring.survey import Offer, survey
+
+_FEW_ROWS = 5000
 
 
 @restarting
@@ -68,20 +77,28 @@ def glm(
     call = Call("glm", formula, options)
     if by is not None:
         return by_group(call, data, by)
-    fit = _fit(call, call.prepare(data), chosen)
-    for caution in fit.cautions():
-        warn(caution)
-    return fit.with_covariance(vcov, clustered_default="HC0")
+    source = as_source(data)
+    # BLAS threads that are woken between passes go on spinning, and take a core from the next.
+    with nullcontext() if source.in_memory and source.size < _FEW_ROWS else single_blas_thread:
+        fit = _fit(call, call.prepare(source), chosen)
+        for caution in fit.cautions():
+            warn(caution)
+        return fit.with_covariance(vcov, clustered_default="HC0")
 
 
 def _fit(call: Call, data: ModelData, family: Family) -> GeneralizedLinearModel:
     check_kind(data.design, family)
-    label, length = data.design.response_label, length_in_memory(data)
-    blocks = data.rows.map(lambda rows: as_proportions(checked(rows, family, label)))
-    surveyed = survey(blocks, family, length)
+    surveyed = survey(
+        _offers(data, family), family, data.source.size if data.source.in_memory else None
+    )
     totals = surveyed.totals
     common = common_fields(call, data, totals.counts)
-    found = solve(data.rows.map(as_proportions), family, surveyed, length)
+    found = solve(
+        data.rows.map(as_proportions),
+        family,
+        surveyed,
+        is_cheap_to_read(data, totals.counts.missing),
+    )
     df = totals.counts.rows - found.basis.rank
     dispersion, df_of_tests = found.pearson / df if df else math.nan, float(df)
     if family.fixed_dispersion:
@@ -103,3 +120,20 @@ def _fit(call: Call, data: ModelData, family: Family) -> GeneralizedLinearModel:
         is_binary=totals.is_binary,
         has_fractions=totals.fractions > 0,
     )
+
+
+def _offers(data: ModelData, family: Family) -> Blocks[Offer]:
+    """The blocks for the first pass, which checks the response and draws a sample."""
+    design, label = data.design, data.design.response_label
+    if data.rows.is_single or design.encoder.dense_width != len(design.names):
+        return data.rows.map(lambda rows: Offer.of(as_proportions(checked(rows, family, label))))
+    bare = replace(design, formula=f"{label} ~ 0", codings={})
+
+    def offer(frame: Frame) -> Offer:
+        def take(kept: Integers) -> Rows:
+            values = {name: value[kept] for name, value in frame.values.items()}
+            return as_proportions(design.rows(Frame(values, Place(0, len(kept)))))
+
+        return Offer(as_proportions(checked(bare.rows(frame), family, label)), take)
+
+    return data.frames.map(offer)

@@ -163,7 +163,7 @@ class GeneralizedLinearModel(LinearFit):
         if (deviance := self._from_this_optimum(chosen)) is not None:
             return deviance, len(chosen)
         blocks = self._blocks.map(lambda rows: rows._replace(x=rows.x.select(chosen)))
-        found = solve(blocks, self.family, None, length_in_memory(self.training))
+        found = solve(blocks, self.family, None, is_cheap_to_read(self.training, self.missing))
         return found.deviance, found.basis.rank
 
     def _from_this_optimum(self, columns: Integers) -> float | None:
@@ -330,9 +330,10 @@ class GeneralizedLinearModel(LinearFit):
         return glm_summary.summary(self)
 
 
-def length_in_memory(data: ModelData) -> int | None:
-    """The number of rows given, unless counting them would take a pass."""
-    return data.source.size if data.source.in_memory else None
+def is_cheap_to_read(data: ModelData, missing: int) -> bool:
+    """Whether a pass need not parse a file, leave rows out or work out splines."""
+    is_plain = all(len(coding.columns) == 1 for coding in data.design.codings.values())
+    return data.source.in_memory and is_plain and not missing and data.selection.subset is None
 
 
 def overall_fit(

@@ -9,15 +9,16 @@ from ogive.data.columns import Floats
 from ogive.errors import OgiveError
 from ogive.solvers.scoring import boundary
 from ogive.solvers.scoring.likelihood import Likelihood
-from ogive.solvers.scoring.newton import MOST_ITERATIONS, Iterate, iterates
+from ogive.solvers.scoring.newton import Iterate, iterates
 from ogive.solvers.scoring.separation import Separation, find_separation, separated_levels
-from ogive.solvers.scoring.start import LAST_GAIN, Start
+from ogive.solvers.scoring.start import Start
 from ogive.solvers.scoring.survey import Totals
 
 # Newton's method squares the error, so once a step changes the variances by no more than this,
 # they are right to about its square. The coefficients, which take one more step, are better still.
 _DRIFT = 1e-4
 _MOST_BLOCKED_STEPS = 4
+_MANY_ITERATIONS = 60
 
 
 class Summit(NamedTuple):
@@ -64,9 +65,10 @@ def _ascend(
         deviance = abs(here.surface.deviance)
         if count == 1:
             first_deviance = deviance
-        if start.sample is not None and here.gain <= LAST_GAIN * deviance:
-            return Summit(here, count, here.target)
-        is_steady = _is_steady(here)
+        if last := start.after_last_step(here):
+            return Summit(last, count, here.target)
+        is_crawling = here.is_scoring and here.gain > 1e-16 * deviance and count < _MANY_ITERATIONS
+        is_steady = _is_steady(here) and not is_crawling
         if is_steady and (was_steady or here.gain * rows <= 1e-6 * deviance):
             return Summit(here, count, here.point if here.was_blocked else here.target)
         was_steady, blocked = is_steady, blocked + here.was_blocked
@@ -94,7 +96,7 @@ def _is_steady(here: Iterate) -> bool:
 
 def _is_flat(likelihood: Likelihood, here: Iterate, count: int) -> bool:
     """Whether the deviance is at its least, and the rest of the way would be lost in rounding."""
-    is_lost = here.whitener.growth.max() > 1e10 or count >= MOST_ITERATIONS / 2
+    is_lost = here.whitener.growth.max() > 1e10 or count >= _MANY_ITERATIONS
     is_least = here.gain < 1e-9 * abs(here.surface.deviance)
     return likelihood.family.reaches_ends and is_lost and is_least
 

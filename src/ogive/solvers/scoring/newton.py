@@ -40,6 +40,7 @@ class Iterate(NamedTuple):
     step: Floats
     gain: float  # the fall in deviance that the step promises
     variances: Floats
+    is_scoring: bool  # whether it is Fisher's step, which gains digits only at a steady rate
     drift: float = math.inf  # the largest change in the log of a variance since the last point
     was_blocked: bool = False  # whether the whole of the last step gave impossible means
 
@@ -63,15 +64,16 @@ def examine(objective: Objective, point: Floats, surface: Surface) -> Iterate | 
     if not math.isfinite(surface.deviance):
         return None
     whitener = whiten_if_definite(surface.information)
+    is_scoring = whitener is None
     if whitener is None or not whitener.growth.max(initial=1) < _SINGULAR:
-        surface = objective(point, False) if whitener is None else surface
+        surface = objective(point, False) if is_scoring else surface
         diagonal = surface.information.diagonal()
         if not ((diagonal > 0) & np.isfinite(diagonal)).all():
             return None
         whitener = whiten(surface.information)
     effects = whitener.matrix @ surface.score
     step, gain = effects @ whitener.matrix, float(effects @ effects)
-    return Iterate(point, surface, whitener, step, gain, whitener.variances())
+    return Iterate(point, surface, whitener, step, gain, whitener.variances(), is_scoring)
 
 
 def _advance(objective: Objective, here: Iterate) -> Iterate | None:
@@ -86,7 +88,7 @@ def _advance(objective: Objective, here: Iterate) -> Iterate | None:
         there = examine(objective, point, surface) if rise <= 1e-6 * abs(before) + 1e-9 else None
         if there is not None and (rise <= 1e-13 * abs(before) or there.gain < here.gain / 4):
             drift = np.abs(np.log(there.variances / here.variances)).max(initial=0)
-            return Iterate(*there[:6], float(drift), was_blocked)
+            return Iterate(*there[:7], float(drift), was_blocked)
     return None
 
 

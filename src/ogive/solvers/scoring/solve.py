@@ -24,7 +24,7 @@ from ogive.solvers.scoring.likelihood import Likelihood
 from ogive.solvers.scoring.newton import embedded, iterates
 from ogive.solvers.scoring.separation import Separation, find_separation, separated_levels
 from ogive.solvers.scoring.start import Start, approach, from_responses
-from ogive.solvers.scoring.survey import Survey, Totals, survey
+from ogive.solvers.scoring.survey import Offer, Survey, Totals, survey
 
 _MOST_SAMPLE_ITERATIONS = 12
 _MANY_COLUMNS = 100  # from which the score costs next to nothing beside the information
@@ -48,16 +48,16 @@ class Optimum(NamedTuple):
 
 
 def solve(
-    blocks: Blocks[Rows], family: Family, surveyed: Survey | None = None, length: int | None = None
+    blocks: Blocks[Rows], family: Family, surveyed: Survey | None = None, is_cheap: bool = False
 ) -> Optimum:
     """Maximise the likelihood. A binomial response is a proportion, weighted by its trials.
 
-    `length` is the number of rows given, if they are in memory. Then several light passes are
-    quicker than a full one; otherwise the number of passes is what counts.
+    If reading the blocks `is_cheap`, several light passes are quicker than a full one; otherwise
+    the number of passes is what counts.
     """
     if family.name == "gaussian" and family.is_canonical:
         return _by_least_squares(blocks, family)
-    totals, sample = surveyed or survey(blocks, family, length)
+    totals, sample = surveyed or survey(blocks.map(Offer.of), family)
     needs_theta = isinstance(family, NegativeBinomial) and math.isnan(family.theta)
     first = Poisson(family.link) if needs_theta else family
     start, hint = _begin(blocks, sample, first, totals)
@@ -65,11 +65,11 @@ def solve(
     found = None
     if hint is not None:
         found = separated_levels(likelihood) or find_separation(likelihood, hint, start.units)
-    if found is None and length is not None and _gains_by_light_passes(likelihood, start):
+    if found is None and is_cheap and _gains_by_light_passes(likelihood, start):
         start = start._replace(point=approach(likelihood.score, start))
     summit = found or climb(likelihood, start, totals)
     if isinstance(summit, Separation):
-        rest = solve(likelihood.blocks.map(summit.remaining), family, None, length)
+        rest = solve(likelihood.blocks.map(summit.remaining), family, None, is_cheap)
         return _at_limit(rest, start, summit)
     if needs_theta:
         return _with_theta(likelihood, start, summit, totals)
@@ -127,10 +127,6 @@ def _finish(likelihood: Likelihood, start: Start, summit: Summit) -> Optimum:
         if math.isinf(surface.deviance):  # rounding took the last step over the boundary
             surface = likelihood(point := last.point, False)
         deviance, whitener = surface.deviance, whiten(surface.information)
-    elif start.sample is not None:  # which shows what little the last step changes
-        before, after = start.sample(last.point, False), start.sample(point, False)
-        surface = surface._replace(pearson=surface.pearson + (after.pearson - before.pearson))
-        whitener = whiten(surface.information + (after.information - before.information))
     bread, flat = whitener.inverse(), ()
     if summit.is_flat:
         growth = basis.variances(bread) / basis.variances(start.whitener.inverse())

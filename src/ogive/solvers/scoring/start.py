@@ -11,14 +11,17 @@ from ogive.data.blocks import Blocks
 from ogive.data.columns import Floats
 from ogive.distributions.families import Family
 from ogive.numerics.basis import Basis
-from ogive.numerics.cholesky import Whitener, whiten_if_definite
+from ogive.numerics.cholesky import Whitener, whiten, whiten_if_definite
 from ogive.numerics.least_squares import least_squares
 from ogive.numerics.matrix import Rows
 from ogive.numerics.products import products
 from ogive.solvers.scoring.likelihood import Likelihood, held
+from ogive.solvers.scoring.newton import Iterate
 
-# A step that promises this share of the deviance moves a typical linear predictor by 1e-6.
-LAST_GAIN = 1e-12
+# The sample accounts for the last step, but for its own relative error. What is left may promise
+# this share of the deviance, which moves a typical linear predictor by about 1e-6.
+_LAST_GAIN = 1e-12
+_LAST_DRIFT = 3e-7  # and it may change a variance by this share
 _MOST_ROUGH_STEPS = 12
 _HARMLESS_GROWTH = 1e3
 
@@ -36,6 +39,24 @@ class Start(NamedTuple):
     @property
     def units(self) -> Floats:
         return np.sqrt(self.whitener.variances())
+
+    def after_last_step(self, here: Iterate) -> Iterate | None:
+        """`here` with the information that its step leads to, if the sample can tell that."""
+        if self.sample is None:
+            return None
+        surface, errors = here.surface, np.abs(np.log(here.variances / self.whitener.variances()))
+        squared_error = max(4 * float(errors @ errors) / max(len(errors), 1), 1e-4)
+        if here.gain * min(squared_error, 1) > _LAST_GAIN * surface.deviance:
+            return None
+        before, after = self.sample(here.point, False), self.sample(here.target, False)
+        whitener = whiten(
+            surface.information + (np.asarray(after.information) - before.information)
+        )
+        drifts = np.abs(np.log(whitener.variances() / here.variances))
+        if not (drifts * np.expm1(errors + 0.01) <= _LAST_DRIFT).all():
+            return None
+        pearson = surface.pearson + (after.pearson - before.pearson)
+        return here._replace(surface=surface._replace(pearson=pearson), whitener=whitener)
 
 
 def from_responses(blocks: Blocks[Rows], family: Family, average: float) -> Start:
@@ -67,7 +88,8 @@ def _if_well_conditioned(rows: Rows) -> Start | None:
 def approach(score_at: Callable[[Floats], Floats], start: Start) -> Floats:
     """A better point from the score alone, by the BFGS method, for as long as that pays."""
     inverse, point = start.whitener.inverse(), start.point
-    score, enough = score_at(point), LAST_GAIN * start.deviance / 3
+    score, enough = score_at(point), _LAST_GAIN * start.deviance / 2
+    first_gain = score @ inverse @ score
     for _ in range(_MOST_ROUGH_STEPS):
         step = inverse @ score
         later = score_at(point + step)
@@ -78,6 +100,12 @@ def approach(score_at: Callable[[Floats], Floats], start: Start) -> Floats:
         point, score, pulled = point + step, later, inverse @ change / curvature
         stretch = (1 + change @ pulled) / curvature
         inverse += np.outer(step, stretch * step - pulled) - np.outer(pulled, step)
-        if later_gain > gain / 2 or later_gain**2 <= enough * gain:
-            return point + inverse @ score if later_gain < gain / 2 else point
+        rate = later_gain / gain  # about the square of the relative error of the information
+        if rate > 0.5:
+            break
+        if (
+            later_gain * rate * max(1e3 * rate**2, 1e-4) <= enough
+            or later_gain < 1e-12 * first_gain
+        ):
+            return point + inverse @ score
     return point

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ogive.data.blocks import Blocks, LocalBlocks, add
-from ogive.data.columns import Floats
+from ogive.data.columns import Floats, Integers
 from ogive.distributions.families import Binomial, Family
 from ogive.numerics.least_squares import Counts
 from ogive.numerics.matrix import Matrix, Rows
@@ -18,7 +18,7 @@ from ogive.solvers.scoring.likelihood import weighted_only, weighted_sum
 
 # Above this many rows, passes are worth saving.
 _MANY_ROWS = 2**16
-_SAMPLE_ROWS = 2**15
+_SAMPLE_ROWS = 40_000
 _MOST_SAMPLE_VALUES = 2**23
 _LEAST_ROWS_A_COLUMN = 30
 _PIECE_ROWS = 20_000
@@ -48,6 +48,17 @@ class Survey(NamedTuple):
     sample: Blocks[Rows] | None  # weighted to stand for all rows; None if it would not help
 
 
+class Offer(NamedTuple):
+    """A block whose dense columns need to be encoded only for the rows that are drawn."""
+
+    rows: Rows
+    take: Callable[[Integers], Rows]
+
+    @staticmethod
+    def of(rows: Rows) -> Offer:
+        return Offer(rows, rows.take)
+
+
 class _Draw(NamedTuple):
     """Rows of one block that may end up in the sample."""
 
@@ -58,18 +69,20 @@ class _Draw(NamedTuple):
 
     def thinned(self, rate: float) -> _Draw:
         kept = np.flatnonzero(self.tickets < rate)
+        if len(kept) == len(self.tickets):
+            return self
         return _Draw(self.rows.take(kept), self.tickets[kept], self.boosts[kept], self.end)
 
 
-def survey(blocks: Blocks[Rows], family: Family, length: int | None = None) -> Survey:
+def survey(offers: Blocks[Offer], family: Family, length: int | None = None) -> Survey:
     """One pass.
 
     Unless the `length` of the data is known, each block draws as if it were the last, and the
     surplus is dropped as the pass goes on.
     """
-    if blocks.is_single or (length is not None and length <= _MANY_ROWS):
-        return Survey(blocks.reduce(lambda rows: _totals(rows, family)), None)
-    parts = blocks.results(lambda rows: (_totals(rows, family), _draw(rows, length or 1)))
+    if offers.is_single or (length is not None and length <= _MANY_ROWS):
+        return Survey(offers.reduce(lambda offer: _totals(offer.rows, family)), None)
+    parts = offers.results(lambda offer: (_totals(offer.rows, family), _draw(offer, length or 1)))
     totals, draw = next(parts)
     draws, size, due = [draw], _sample_size(draw.rows.x), 2 * draw.end
     for more, draw in parts:
@@ -102,24 +115,23 @@ def _fractions(rows: Rows, family: Family) -> int:
 
 def _sample_size(x: Matrix) -> int:
     stored = len(x.dense) + 2 * len(x.cells) + 4
-    wanted = max(_SAMPLE_ROWS // (1 if stored < 40 else 2), 2 * _LEAST_ROWS_A_COLUMN * x.width)
+    wanted = max(min(2000 * x.width, _SAMPLE_ROWS), 2 * _LEAST_ROWS_A_COLUMN * x.width, 2**14)
     size = min(wanted, _MOST_SAMPLE_VALUES // stored)
     # A sample says too little about each level of a large factor, whose passes are light anyway.
     return size if size >= _LEAST_ROWS_A_COLUMN * x.width and x.large_factor() is None else 0
 
 
-def _draw(rows: Rows, length: int) -> _Draw:
+def _draw(offer: Offer, length: int) -> _Draw:
+    place, boosts = offer.rows.place, _boosts(offer.rows)
     # Multiples of the golden ratio spread evenly over sorted rows, and miss no period.
-    tickets = rows.place.positions() * 0.6180339887498949
+    tickets = place.positions() * 0.6180339887498949
     tickets -= np.floor(tickets)
-    boosts, end = _boosts(rows), max(rows.place.start + rows.place.size, length)
-    draw = _Draw(
-        Rows(*rows[:4]),
-        tickets / boosts if len(boosts) > 1 else tickets,
-        np.broadcast_to(boosts, len(tickets)),
-        end,
-    )
-    return draw.thinned(_sample_size(rows.x) / end)
+    if len(boosts) > 1:
+        tickets /= boosts
+    end, shape = max(place.start + place.size, length), offer.take(np.arange(0)).x
+    kept = np.flatnonzero(tickets < _sample_size(shape) / end)
+    rows = Rows(*offer.take(kept)[:4])
+    return _Draw(rows, tickets[kept], np.broadcast_to(boosts, len(tickets))[kept], end)
 
 
 def _boosts(rows: Rows) -> Floats:
