@@ -38,7 +38,8 @@ def table(fit):
 def test_equals_gamlss(name):
     case = R[name]
     options = {key: case[key] for key in ("family", "sigma", "nu", "weights")}
-    fit = og.distreg(case["formula"], r_data(case["data"]), **options)
+    load = og.datasets.load if case["data"] in ("dbbmi", "crabs") else r_data
+    fit = og.distreg(case["formula"], load(case["data"]), **options)
     tidy, errors = fit.tidy(), np.sqrt(np.diag(case["vcov"]))
     assert tidy["term"].to_list() == case["term"]
     assert_allclose(tidy["estimate"] / errors, case["estimate"] / errors, rtol=0, atol=1e-5)
@@ -243,6 +244,45 @@ def test_likelihood_ratio_test_of_the_spread():
     constant = og.lm("dist ~ speed", CARS).glance()["log_lik"].item()
     expected = 2 * (R["normal"]["glance"]["log_lik"] - constant)
     assert (found["df"], found["statistic"]) == pytest.approx((1, expected))
+
+
+def test_likelihood_ratio_tests_of_shape_and_family():
+    boys = og.datasets.load("dbbmi")
+    chart = og.distreg(
+        R["lms"]["formula"], boys, "BCCG", sigma=R["lms"]["sigma"], nu=R["lms"]["nu"]
+    )
+    fixed = chart.update(nu="~ 1")
+    found = og.anova(fixed, chart).row(1, named=True)
+    statistic = 2 * (R["lms"]["glance"]["log_lik"] - fixed.log_lik)
+    assert (found["df"], found["statistic"]) == pytest.approx((2, statistic))
+    assert found["p_value"] == pytest.approx(np.exp(-statistic / 2))
+    # The log-normal is the Box-Cox normal with nu = 0.
+    free = og.distreg("bmi ~ 1", boys, "BCCG")
+    assert og.anova(free.update(family="lognormal"), free)["df"][1] == 1
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_streamed_file_equals_memory(family, monkeypatch, tmp_path):
+    data = simulate(family, 5000).sort("g")
+    data.write_csv(tmp_path / "rows.csv")
+    monkeypatch.setattr("ogive.data.files.scans.SMALL_BYTES", 0)
+    monkeypatch.setattr("ogive.data.sources.base.MOST_BLOCK_ROWS", 2048)
+    streamed, held = (
+        og.distreg("y ~ ns(x, 3) + g", rows, family, sigma="~ x + g")
+        for rows in (tmp_path / "rows.csv", data)
+    )
+    assert not streamed.training.source.in_memory
+    assert_allclose(table(streamed), table(held), rtol=1e-9)
+    assert_allclose(streamed.residuals(), held.residuals(), atol=1e-9)
+
+
+def test_a_group_of_zero_counts_in_sigma_alone_has_infinite_sigma():
+    data = simulate("negative_binomial", 300).with_columns(pl.col("y") * (pl.col("g") != "c"))
+    with pytest.warns(og.OgiveWarning, match="sigma.*gc' infinite"):
+        fit = og.distreg("y ~ x", data, "NBI", sigma="~ g")
+    rest = og.distreg("y ~ x", data, "NBI", sigma="~ g", subset="g != 'c'")
+    assert fit.coef["(sigma)_gc"] == np.inf
+    assert_allclose(table(fit)[:4], table(rest), rtol=1e-5)
 
 
 def test_no_convergence_is_an_error(monkeypatch):

@@ -1,7 +1,6 @@
-"""Distributional regression and quantiles of distributions. Answers are the slopes of mu."""
+"""Distributional regression. Answers are the slopes of mu."""
 
 import numpy as np
-import polars as pl
 from scipy.special import expit
 
 import ogive as og
@@ -41,23 +40,7 @@ def fitting(label, rows, family, target):
     )
 
 
-def quantiles(name, ours, code):
-    def means():
-        return pl.DataFrame({"m": np.random.default_rng(1).lognormal(1.5, 1, 10**6)})
-
-    return Workload(
-        f"{name} quantiles, 1M",
-        means,
-        lambda d: ours(d["m"]).quantile(0.75),
-        {"R": R(code)},
-        inputs=("polars",),
-    )
-
-
 WORKLOADS = [
     *(fitting("100k", 10**5, family, 5) for family in RESPONSES),
     *(fitting(f"{rows:,}", rows, family, 1) for rows in (200, 1000) for family in RESPONSES),
-    quantiles("Poisson", og.dist.Poisson, "qpois(0.75, d$m)"),
-    quantiles("Gamma", lambda m: og.dist.Gamma(m, 2), "qgamma(0.75, d$m, 2)"),
-    quantiles("Beta", lambda m: og.dist.Beta(m, 9), "qbeta(0.75, d$m, 9)"),
 ]

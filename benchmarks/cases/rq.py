@@ -13,17 +13,18 @@ TAUS = [round(0.05 * k, 2) for k in range(1, 20)]
 SMALL, TEN = f"y ~ {terms(5)}", f"y ~ {terms(10)}"
 
 
-def ours(formula, tau=0.5, shown=11, **options):
-    def fit(d):
-        with warnings.catch_warnings(action="ignore", category=og.OgiveWarning):
-            return np.asarray(og.rq(formula, d, tau, **options).coef)[1:shown].T
+def quietly(*arguments, **options):
+    with warnings.catch_warnings(action="ignore", category=og.OgiveWarning):
+        return og.rq(*arguments, **options)
 
-    return fit
+
+def ours(formula, tau=0.5, shown=11):
+    return lambda d: np.asarray(quietly(formula, d, tau).coef)[1:shown].T
 
 
 def quantreg(formula, method, tau="0.5", shown=11, more=""):
     code = f"as.matrix(coef(rq({formula}, {tau}, d, method = '{method}'{more})))[2:{shown}, ]"
-    return R(code, "library(quantreg)")
+    return R(code, "library(quantreg); library(splines)")
 
 
 def pyqreg(taus):

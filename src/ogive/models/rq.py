@@ -6,7 +6,6 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ import numpy as np
 from ogive.data.columns import Floats
 from ogive.data.sources import restarting
 from ogive.data.tables import Table, make_table, one_row
-from ogive.errors import OgiveError, check_choice, listing, warn
+from ogive.errors import OgiveError, check_choice, check_count, listing, warn
 from ogive.formula.model_data import ModelData
 from ogive.inference import quantile, wald
 from ogive.inference.aliasing import aliases, check_estimable
@@ -67,9 +66,7 @@ def rq(
     """
     taus = checked_taus(tau)
     check_choice("se", se, quantile.KINDS)
-    for name, value, least in (("draws", draws, 2), ("seed", seed, 0)):
-        if not isinstance(value, Integral) or value < least:
-            raise OgiveError(f"{name}={value!r} must be a whole number from {least}.")
+    draws, seed = check_count("draws", draws, 2, 10**6), check_count("seed", seed, 0, 2**64)
     options = {"tau": list(taus) if np.ndim(tau) else taus[0], "se": se, "draws": draws}
     options |= {"seed": seed, "weights": weights, "subset": subset}
     call = Call("rq", formula, options | {"contrasts": contrasts, "env": env})

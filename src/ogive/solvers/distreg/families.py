@@ -133,7 +133,7 @@ _FAMILIES = (
             _count_limits,
             {
                 0: "mu is 0, as the counts are all 0",
-                1: "sigma is at its limit, as the counts vary no more than a Poisson's",
+                1: "sigma is at its limit, as counts are all 0 or vary no more than a Poisson's",
             },
         ),
         discrete=True,

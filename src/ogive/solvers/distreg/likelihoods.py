@@ -12,6 +12,7 @@ import numpy as np
 from scipy import special
 
 from ogive.data.columns import Floats
+from ogive.distributions.base import overwrite
 from ogive.distributions.discrete import negative_binomial_logpdf
 from ogive.distributions.special import (
     LOG_ROOT_TWO_PI,
@@ -124,12 +125,13 @@ def _gamma_remainders(x: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def negative_binomial(y: Floats, log_mu: Floats, log_sigma: Floats) -> Derivatives:
-    mu, theta = np.exp(log_mu), np.exp(np.minimum(-log_sigma, 100))
+    mu, theta = np.exp(log_mu), np.exp(np.clip(-log_sigma, -100, 100))
     total, seen = theta + mu, theta + y
     shift = (y - mu) / total
     (seen1, seen2), (theta1, theta2) = stirling_slopes(seen), stirling_slopes(theta)
     by_mu, share = theta * shift, y / seen
-    by_theta = theta * (np.log1p(shift) - shift + seen1 - theta1) + share / 2
+    log_growth = overwrite(np.log1p(shift), shift < -0.999, lambda: np.log(seen / total))
+    by_theta = theta * (log_growth - shift + seen1 - theta1) + share / 2
     bend = theta**2 * (seen2 - theta2) + by_mu**2 / seen - share * (1 - share / 2)
     return Derivatives(
         negative_binomial_logpdf(y, mu, theta),
