@@ -4,7 +4,8 @@ source("tests/r/common.R")
 suppressMessages(library(gamlss))
 
 case <- function(name, family, formula, sigma = "~ 1", nu = "~ 1", weights = NULL) {
-  data <- read_data(name)
+  bundled <- sprintf("src/ogive/datasets/%s.csv", name)
+  data <- if (name %in% c("dbbmi", "crabs")) read.csv(bundled) else read_data(name)
   used <- unlist(lapply(c(formula, sigma, nu), function(f) all.vars(as.formula(f))))
   data$w <- if (is.null(weights)) 1 else eval(parse(text = weights), data)
   data <- na.omit(data[c(unique(used), "w")])
@@ -42,5 +43,11 @@ write_reference(list(
   counts = case("quine", "NBI", "Days ~ Eth + Age + Lrn", "~ Eth + Sex"),
   offsets = case("cars", "GA", "dist ~ offset(log(speed))", "~ offset(-log(speed) / 2)"),
   box_cox = case("engel", "BCCG", "foodexp ~ ns(income, 2)", "~ log(income)"),
-  box_cox_nu = case("chickweight", "BCCG", "weight ~ ns(Time, 3)", "~ ns(Time, 2)", "~ Time")
+  box_cox_nu = case("chickweight", "BCCG", "weight ~ ns(Time, 3)", "~ ns(Time, 2)", "~ Time"),
+  lms = case("dbbmi", "BCCG", "bmi ~ ns(age^(1/3), 8)", "~ ns(age, 3)", "~ ns(age, 2)"),
+  student_t_splines = case("dbbmi", "TF", "bmi ~ ns(sqrt(age), 5)", "~ bs(age, df = 4)", "~ ns(age, 2)"),
+  gamma_splines = case("faithful", "GA", "eruptions ~ ns(waiting, 4)", "~ bs(waiting, df = 4)"),
+  lognormal_factor = case("prestige", "LOGNO", "income ~ ns(education, 2) + women", "~ I(women > 30)"),
+  beta_splines = case("prestige", "BE", "I(prestige / 100) ~ ns(income, 3) + women", "~ ns(education, 2)"),
+  counts_splines = case("crabs", "NBI", "Satellites ~ ns(Width, 2)", "~ ns(Width, 2)")
 ), "distreg")
