@@ -42,7 +42,7 @@ JOBS = {
     "distreg": lambda d: og.distreg("y ~ x + g", d, sigma="~ log(z)").tidy(),
     "rq": lambda d: og.rq("y ~ x + z", d, [0.25, 0.9], weights="w").tidy(),
     "robust": lambda d: og.lm("y ~ x + g", d, vcov="HC3").tidy(),
-    "cluster": lambda d: og.glm("count ~ x + g", d, "poisson", cluster=["firm", "year"]).tidy(),
+    "cluster": lambda d: og.glm("count ~ x + z", d, "poisson", cluster=["firm", "year"]).tidy(),
     "describe": lambda d: og.describe(d, columns=["y", "z", "g", "event"]),
     "evaluate": _evaluate,
 }
@@ -65,3 +65,8 @@ def assert_same(found, expected, tolerance=1e-9):
             np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=atol, err_msg=name)
         else:
             assert found[name].to_list() == expected[name].to_list(), name
+
+
+def run_job(name, data):
+    """For another process, to which a lambda cannot be sent."""
+    return JOBS[name](data)

@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from ogive.data.progress import track
-from ogive.data.threads import parallel_map
+from ogive.data.threads import capped_blas, parallel_map
 
 T = TypeVar("T")
 S = TypeVar("S")
@@ -74,11 +74,12 @@ class LocalBlocks(Blocks[T]):
 
     def results(self, step: Callable[[T], S]) -> Iterator[S]:
         if self.is_single:
-            return iter((step(self.items[0]),))
+            return iter((self.first(step),))
         return iter(track(parallel_map(step, self.items), "Blocks of rows", len(self.items)))
 
     def first(self, step: Callable[[T], S]) -> S:
-        return step(self.items[0])
+        with capped_blas():
+            return step(self.items[0])
 
     def keep(self, transform: Callable[[T], S], cost: Callable[[S], int], budget: int) -> Blocks[S]:
         kept: dict[int, S] = {}

@@ -13,9 +13,10 @@ from ogive.data.blocks import Blocks, even_slices
 from ogive.data.columns import Block
 from ogive.data.files import Scan, retrying, scan
 from ogive.data.files.parts import Retyped
-from ogive.data.frames import Reader, to_column
+from ogive.data.forks import fork_safe, fork_safe_items, polars_is_stale
+from ogive.data.frames import Reader, reader
 from ogive.data.progress import track
-from ogive.data.sources.base import HEAD_ROWS, Source, check_loadable
+from ogive.data.sources.base import HEAD_ROWS, Source, block_of, check_loadable
 from ogive.data.sources.memory import MemorySource, PolarsSource
 from ogive.data.sources.restart import Restart
 from ogive.data.tables import Table
@@ -26,9 +27,22 @@ S = TypeVar("S")
 
 def open_source(data: Any) -> Source:
     """The Source for a path, a LazyFrame or a Scan."""
-    table = data if isinstance(data, Scan) else scan(data)
-    frame = table.in_memory
+    table, frame = _opened(data, polars_is_stale())
     return StreamSource(table, data) if frame is None else LoadedSource(frame, table)
+
+
+@fork_safe
+def _opened(data: Any, settle_types: bool) -> tuple[Scan, pl.DataFrame | None]:
+    """Passes in another process could not tell this one of a late change of type."""
+    table = data if isinstance(data, Scan) else scan(data)
+    if settle_types:
+        _ = table.schema
+    return table, table.in_memory
+
+
+@fork_safe
+def _collected(table: Scan, names: Sequence[str] | None = None) -> pl.DataFrame:
+    return table.collect(names)
 
 
 class LoadedSource(PolarsSource):
@@ -41,11 +55,11 @@ class LoadedSource(PolarsSource):
 
     def native(self, name: str) -> Any:
         if name not in self.data:
-            self.data = self.data.hstack(self._table.collect([name]))
+            self.data = self.data.hstack(_collected(self._table, [name]))
         return super().native(name)
 
     def frame(self) -> Table:
-        return self.data if self._table.in_memory is not None else self._table.collect()
+        return self.data if self._table.in_memory is not None else _collected(self._table)
 
     def _reader(self, name: str) -> Reader:
         if name not in self._readers:
@@ -67,20 +81,20 @@ class StreamSource(Source):
         self._table, self._given, self.names = table, given, tuple(table.names)
         self.paths = table.paths
         self._head: dict[str, pl.Series] = {}
-        self._size: int | None = None  # known once any pass has reached the end
+        self.known_size: int | None = None  # known once any pass has reached the end
 
     @property
     def size(self) -> int:
-        if self._size is None:
+        if self.known_size is None:
             return retrying(lambda: sum(batch.height for batch in self._counted([])))
-        return self._size
+        return self.known_size
 
     def _counted(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
         size = 0
-        for batch in self._table.batches(names):
+        for batch in fork_safe_items(self._table.batches, names):
             size += batch.height
             yield batch
-        self._size = size
+        self.known_size = size
 
     def batches(self, names: Sequence[str]) -> Generator[pl.DataFrame, None, None]:
         """One pass over some columns."""
@@ -96,9 +110,9 @@ class StreamSource(Source):
         """The first rows of some columns."""
         names = names or self.names[:1]
         if unread := [name for name in names if name not in self._head]:
-            frame = self._first_rows(unread)
-            # Gathering copies; a slice would hold on to the whole batch.
-            self._head.update(frame[np.arange(min(frame.height, HEAD_ROWS))].to_dict())
+            for column in self._first_rows(unread):
+                # Gathering copies; a slice would hold on to the whole batch.
+                self._head[column.name] = column[np.arange(min(len(column), HEAD_ROWS))]
         return pl.DataFrame([self._head[name] for name in names])
 
     def _first_rows(self, names: Sequence[str]) -> pl.DataFrame:
@@ -108,7 +122,7 @@ class StreamSource(Source):
                 frames.append(batch)
                 if sum(frame.height for frame in frames) >= HEAD_ROWS:
                     break
-        return pl.concat(frames, how="vertical_relaxed")
+        return _joined(frames)
 
     def _is_float32(self, name: str) -> bool:
         return self._table.is_single_precision(name)
@@ -120,7 +134,7 @@ class StreamSource(Source):
         return _StreamBlocks(self, names, rows)
 
     def frame(self) -> Table:
-        return self._table.collect()
+        return _collected(self._table)
 
     def loaded(self, names: Sequence[str], purpose: str) -> MemorySource:
         source = LoadedSource(retrying(lambda: self._load(names, purpose)), self._table)
@@ -132,31 +146,44 @@ class StreamSource(Source):
         for batch in self._counted(names):
             frames.append(batch)
             rows += batch.height
-            check_loadable(max(rows, self._size or 0), len(names), purpose, "og.read(path)")
-        return pl.concat(frames, how="vertical_relaxed")
+            check_loadable(max(rows, self.known_size or 0), len(names), purpose, "og.read(path)")
+        return _joined(frames)
 
     def check_unchanged(self) -> None:
         self._table.check_unchanged()
+
+
+def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    """Integers may have turned into decimals on the way, so the last frame has the types."""
+    columns = [pl.Series(name, dtype=dtype) for name, dtype in frames[-1].schema.items()]
+    for frame in frames:
+        for column in columns:
+            column.append(frame.get_column(column.name).cast(column.dtype))
+    return pl.DataFrame(columns)
 
 
 class _StreamBlocks(Blocks[Block]):
     def __init__(self, source: StreamSource, names: Sequence[str], rows: int) -> None:
         self._source, self._names, self._rows = source, names, rows
 
-    def _pieces(self) -> Iterator[tuple[pl.DataFrame, int]]:
+    def _batches(self) -> Iterator[tuple[pl.DataFrame, int]]:
         start = 0
         for batch in self._source.batches(self._names):
-            for part in even_slices(batch.height, self._rows):
-                yield batch[part], start + part.start
+            yield batch, start
             start += batch.height
 
-    def _block(self, frame: pl.DataFrame, start: int) -> Block:
-        columns = {name: to_column(frame.get_column(name), name) for name in self._names}
-        return Block(columns, start, frame.height)
+    def _blocks(self, frame: pl.DataFrame, start: int) -> Iterator[Block]:
+        readers = {name: reader(frame.get_column(name), name) for name in self._names}
+        for part in even_slices(frame.height, self._rows):
+            yield block_of(readers, part, start)
 
     def results(self, step: Callable[[Block], S]) -> Iterator[S]:
-        results = parallel_map(lambda piece: step(self._block(*piece)), self._pieces())
-        return iter(track(results, "Blocks of rows"))
+        def work(batch: tuple[pl.DataFrame, int]) -> tuple[list[S], int]:
+            return [step(block) for block in self._blocks(*batch)], batch[0].height
+
+        done = parallel_map(work, self._batches())
+        for results, _ in track(done, "Rows", self._source.known_size, lambda batch: batch[1]):
+            yield from results
 
     def first(self, step: Callable[[Block], S]) -> S:
-        return step(self._block(self._source.head(self._names), 0))
+        return step(next(self._blocks(self._source.head(self._names), 0)))

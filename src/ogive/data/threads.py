@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import math
 import os
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import lru_cache
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache, lru_cache
 from itertools import chain, islice
-from typing import Any, TypeVar
+from numbers import Integral
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 from ogive.errors import OgiveError
 
@@ -19,14 +22,14 @@ T = TypeVar("T")
 S = TypeVar("S")
 
 _cap: int | None = None
-_worker = threading.local()
 
 
 def set_threads(count: int | None) -> None:
     """Cap the threads that Ogive uses; None restores the default.
 
     The default is the environment variable `OGIVE_THREADS` or, without it, the number of CPUs
-    that this process may use.
+    that this process may use, given its affinity and any container's quota. The cap holds for
+    BLAS too while Ogive is at work.
 
     >>> import ogive as og
     >>> og.set_threads(1)
@@ -35,9 +38,9 @@ def set_threads(count: int | None) -> None:
     >>> og.set_threads(None)
     """
     global _cap
-    if count is not None and (not isinstance(count, int) or count < 1):
+    if count is not None and (not isinstance(count, Integral) or count < 1):
         raise OgiveError(f"The thread count {count!r} must be a whole number from 1, or None.")
-    _cap = count
+    _cap = None if count is None else int(count)
 
 
 def get_threads() -> int:
@@ -51,68 +54,137 @@ def get_threads() -> int:
         return _cap
     setting = os.environ.get("OGIVE_THREADS", "").strip()
     if not setting:
-        return _usable_cpus()
+        return min(_visible_cpus(), cpu_quota() or sys.maxsize)
     if not setting.isdecimal() or int(setting) < 1:
         raise OgiveError(f"OGIVE_THREADS is '{setting}'. Set it to a whole number from 1.")
     return int(setting)
 
 
-def _usable_cpus() -> int:
+def _visible_cpus() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
 
 
+@cache
+def cpu_quota(root: Path = Path("/")) -> int | None:
+    """How many CPUs' worth of time Linux's control groups allow, as in a container."""
+    quotas, mount = [], root / "sys/fs/cgroup"
+    for line in _text(root / "proc/self/cgroup").splitlines():
+        _, controllers, group = line.split(":", 2)
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        # A container sees its own group at the top, whatever the path says.
+        for level in (Path(group), *Path(group).parents):
+            folder = mount / controllers / str(level).lstrip("/")
+            files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+            numbers = " ".join(_text(folder / name) for name in files).split()
+            if len(numbers) == 2 and numbers[0].isdecimal():
+                quotas.append(math.ceil(int(numbers[0]) / int(numbers[1])))
+    return min(quotas, default=None)
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:
+        return ""
+
+
 @lru_cache(maxsize=2)
-def _blas_libraries(scipy_is_loaded: bool) -> Any:
+def _blas_libraries(scipy_is_loaded: bool) -> tuple[list[Any], list[Any]]:
+    """Those whose setting holds for the whole process, and those with one for each thread."""
     # SciPy brings a BLAS of its own, so the search is repeated once it has been imported.
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    found: tuple[list[Any], list[Any]] = [], []
+    for it in ThreadpoolController().select(user_api="blas").lib_controllers:
+        found[it.internal_api == "mkl" or getattr(it, "threading_layer", "") == "openmp"].append(it)
+    return found
 
 
-class _SingleBlasThread:
-    """Holds BLAS at one thread while any caller is inside; the last one out restores it."""
+class _BlasLimits:
+    """Holds BLAS at the lowest limit that anyone wants; the last one out restores its setting."""
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._inside = 0
-        self._limiter: Any = None
+    def __init__(self, per_thread: bool) -> None:
+        # Re-entrant, since the collector may close an abandoned pass at any moment.
+        self._per_thread, self._lock = per_thread, threading.RLock()
+        self._wanted: list[int] = []
+        self._before: dict[str, tuple[Any, int]] = {}  # by its path, a library and its own setting
 
-    def __enter__(self) -> None:
+    def change(self, add: int | None = None, remove: int | None = None) -> None:
         with self._lock:
-            if self._inside == 0:
-                self._limiter = _blas_libraries("scipy.linalg" in sys.modules).limit(limits=1)
-            self._inside += 1
+            lowest = min(self._wanted, default=None)
+            if add is not None:
+                self._wanted.append(add)
+            elif remove in self._wanted:  # it is not, in a child that was forked from inside
+                self._wanted.remove(remove)
+            if lowest != min(self._wanted, default=None):
+                self._apply()
 
-    def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._inside -= 1
-            if self._inside == 0:
-                self._limiter.restore_original_limits()
+    def _apply(self) -> None:
+        if self._wanted:
+            for library in _blas_libraries("scipy.linalg" in sys.modules)[self._per_thread]:
+                self._before.setdefault(library.filepath, (library, library.num_threads))
+        for library, own in list(self._before.values()):
+            # From version 3.8, threadpoolctl silently ignores all but the first thread that sets
+            # OpenBLAS. The last one out has to restore it, and the caller has to keep that right.
+            setter = getattr(library, "_real_set_num_threads", library.set_num_threads)
+            setter(min([own, *self._wanted]))
+        if not self._wanted:
+            self._before = {}
 
     def reset_in_child(self) -> None:
         """The threads that were inside do not exist after a fork, and may have held the lock."""
-        if self._inside:
-            self._limiter.restore_original_limits()
-        self._lock, self._inside = threading.Lock(), 0
+        self._lock, self._wanted = threading.RLock(), []
+        self._apply()
 
 
-single_blas_thread = _SingleBlasThread()
+class _ThisThread(threading.local):
+    def __init__(self) -> None:
+        self.is_worker, self.blas = False, _BlasLimits(per_thread=True)
+
+    def become_worker(self) -> None:
+        self.is_worker = True
+        self.blas.change(add=1)
+
+
+_blas, _thread = _BlasLimits(per_thread=False), _ThisThread()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=single_blas_thread.reset_in_child)
+    os.register_at_fork(after_in_child=_blas.reset_in_child)
+
+
+class _BlasAtMost(NamedTuple):
+    threads: int
+
+    def __enter__(self) -> None:
+        _blas.change(add=self.threads)
+        _thread.blas.change(add=self.threads)
+
+    def __exit__(self, *exception: object) -> None:
+        _thread.blas.change(remove=self.threads)
+        _blas.change(remove=self.threads)
+
+
+single_blas_thread = _BlasAtMost(1)
+_UNLIMITED = nullcontext()
+
+
+def capped_blas() -> AbstractContextManager[None]:
+    """For work outside our threads: BLAS keeps its own, up to a cap or quota if there is one."""
+    is_capped = _cap is not None or cpu_quota() or "OGIVE_THREADS" in os.environ
+    return _BlasAtMost(get_threads()) if is_capped else _UNLIMITED
 
 
 @contextmanager
 def as_worker() -> Iterator[None]:
     """Run on one of another scheduler's threads as on one of ours: with no further threads."""
-    before = getattr(_worker, "active", False)
-    _worker.active = True
+    before, _thread.is_worker = _thread.is_worker, True
     try:
         with single_blas_thread:
             yield
     finally:
-        _worker.active = before
+        _thread.is_worker = before
 
 
 def parallel_map(work: Callable[[T], S], items: Iterable[T]) -> Iterator[S]:
@@ -126,8 +198,9 @@ def parallel_map(work: Callable[[T], S], items: Iterable[T]) -> Iterator[S]:
     # An iterator lets go of the list when it is through, and with it of the first two blocks.
     remaining = chain(iter(head), remaining)
     del head
-    if alone or getattr(_worker, "active", False):
-        yield from map(work, remaining)
+    if alone or _thread.is_worker:
+        with capped_blas():
+            yield from map(work, remaining)
         return
     threads = get_threads()
     with single_blas_thread:
@@ -136,9 +209,7 @@ def parallel_map(work: Callable[[T], S], items: Iterable[T]) -> Iterator[S]:
 
 def _on_pool(work: Callable[[T], S], items: Iterator[T], threads: int) -> Iterator[S]:
     # A pool lives for one pass only: one that is inherited through fork would hang.
-    pool = ThreadPoolExecutor(
-        threads, "ogive", initializer=setattr, initargs=(_worker, "active", 1)
-    )
+    pool = ThreadPoolExecutor(threads, "ogive", _thread.become_worker)
     pending: deque[Future[S]] = deque()
     try:
         for item in items:

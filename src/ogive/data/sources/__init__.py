@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ogive.data import forks  # noqa: F401 (it must be watching before any fork)
 from ogive.data.frames import library_of
 from ogive.data.sources.base import MOST_BLOCK_ROWS, Source, block_rows
 from ogive.data.sources.memory import (

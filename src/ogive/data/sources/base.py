@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
+import polars as pl
 
 from ogive.data.blocks import Blocks
 from ogive.data.columns import Block, Column, Floats
@@ -35,6 +36,12 @@ MOST_LOADED_VALUES = 2**25
 def block_rows(width: int) -> int:
     """How many rows a block of that many columns has."""
     return min(max(BLOCK_VALUES // max(width, 1), LEAST_BLOCK_ROWS), MOST_BLOCK_ROWS)
+
+
+def block_of(readers: Mapping[str, Reader], rows: slice, start: int = 0) -> Block:
+    """Some rows of columns whose first is at `start` in the whole data."""
+    columns = {name: read(rows) for name, read in readers.items()}
+    return Block(columns, start + rows.start, rows.stop - rows.start)
 
 
 class Source(ABC):
@@ -151,7 +158,9 @@ class Source(ABC):
         """The data with per-row results beside them."""
         if self.library == "pandas":
             return self.frame().assign(**columns)
-        return self.frame().with_columns(make_table(columns, "polars").get_columns())
+        # Column by column, which keeps away from polars' threads: see `forks`.
+        added = make_table(columns, "polars").to_dict()
+        return pl.DataFrame(list((self.frame().to_dict() | added).values()))
 
 
 def check_loadable(rows: int, width: int, purpose: str, whole: str) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import polars as pl
 from ogive.data.blocks import Blocks, LocalBlocks, even_slices
 from ogive.data.columns import Block, Column, Factor, Integers
 from ogive.data.frames import Reader, library_of, reader
-from ogive.data.sources.base import Source, snapshot
+from ogive.data.sources.base import Source, block_of, snapshot
 from ogive.data.tables import Library, Table, make_table
 from ogive.errors import OgiveError, missing_column
 
@@ -58,7 +59,7 @@ class MemorySource(Source):
         return taken
 
     def _take(self, rows: Integers) -> MemorySource:
-        return PolarsSource(self.frame()[rows])
+        return PolarsSource(pl.DataFrame([column[rows] for column in self.frame()]))
 
     def _reader(self, name: str) -> Reader:
         if name not in self._readers:
@@ -69,14 +70,9 @@ class MemorySource(Source):
 
     def _blocks(self, names: Sequence[str], rows: int) -> Blocks[Block]:
         readers, size = {name: self._reader(name) for name in names}, self.size
-
-        def block(part: slice) -> Block:
-            columns = {name: read(part) for name, read in readers.items()}
-            return Block(columns, part.start, part.stop - part.start)
-
         if size <= rows:
-            return LocalBlocks([block(slice(0, size))])
-        return LocalBlocks(even_slices(size, rows)).map(block)
+            return LocalBlocks([block_of(readers, slice(0, size))])
+        return LocalBlocks(even_slices(size, rows)).map(partial(block_of, readers))
 
 
 class PolarsSource(MemorySource):
@@ -116,7 +112,7 @@ class ArrowSource(MemorySource):
         super().__init__(table, table.column_names)
 
     def frame(self) -> Table:
-        return pl.from_arrow(self.data)
+        return pl.DataFrame(list(map(pl.Series, self.names, self.data.columns)))
 
     def _take(self, rows: Integers) -> MemorySource:
         return ArrowSource(self.data.take(rows))

@@ -7,6 +7,7 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from ogive.data.sources.base import Source
+from ogive.data.threads import capped_blas
 from ogive.errors import OgiveError
 
 P = ParamSpec("P")
@@ -21,12 +22,16 @@ class Restart(OgiveError):
 
 
 def restarting(function: Callable[P, T]) -> Callable[P, T]:
-    """Make a function that takes data begin again if a streamed column turns out to be text."""
+    """Make a function that takes data begin again if a streamed column turns out to be text.
+
+    It also holds the whole call to the cap on threads.
+    """
 
     @wraps(function)
     def run(*arguments: Any, **options: Any) -> T:
         try:
-            return function(*arguments, **options)
+            with capped_blas():
+                return function(*arguments, **options)
         except Restart as restart:  # each time, one more column has its final type
             given, source = restart.given, restart.source
             if not any(it is given or it is source for it in (*arguments, *options.values())):
