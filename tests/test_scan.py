@@ -8,8 +8,7 @@ import pickle
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from polars.testing import assert_frame_equal
 
 import ogive as og
@@ -209,3 +208,22 @@ def test_only_a_bare_parquet_query_is_read_as_its_file(tmp_path):
         pl.scan_parquet(path).filter(pl.col("k") > 5),
     ):
         assert_frame_equal(scan(query).collect(), query.collect())
+
+
+@pytest.mark.parametrize(("padding", "is_kept"), [(" " * 20, True), ("", False)])
+def test_columns_of_a_medium_file_are_parsed_once_if_they_fit(
+    padding, is_kept, tmp_path, monkeypatch
+):
+    path = tmp_path / "medium.csv"
+    path.write_text("a,b,c\n" + f"1,2,x{padding}\n" * 2000 + "1.5,2,x\n")
+    monkeypatch.setattr(scans, "SMALL_BYTES", path.stat().st_size // 2)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 4000)
+    table = scan(path)
+    first = table.collect(["a", "b"])
+    assert len(pickle.dumps(table)) < 10_000
+    monkeypatch.setattr("ogive.data.files.delimited.parse", lambda *_: 1 / 0)
+    if is_kept:
+        assert pl.concat(table.batches(["b", "a"])).equals(first["b", "a"])
+    else:
+        with pytest.raises(ZeroDivisionError):
+            table.collect(["a"])

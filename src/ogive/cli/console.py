@@ -93,6 +93,7 @@ class Group(click.Group):
             ),
             first,
         )
+        first = re.sub(r"\b\w+\((--[^()]*)\)", r"\1", first)  # tidy(--conf-int)
         return "\n".join([first.replace(" to scan()", ""), *quoted])
 
 

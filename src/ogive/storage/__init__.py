@@ -45,7 +45,7 @@ def load(path: Target, *, env: Mapping[str, Any] | None = None) -> Any:
     document = _read(path)
     try:
         if document["sha256"] != checksum(document["model"]):
-            raise ValueError("its content does not match its checksum")
+            raise ValueError("its content has been changed, and does not match its checksum")
         model = document["model"]
         _migrate(model, document["version"])
         fit = Decoder(model, env or {}).decode(model)

@@ -14,6 +14,7 @@ import polars as pl
 
 from ogive.data.files.chunks import Chunk, chunks, parse
 from ogive.data.files.column_types import ColumnType, Style
+from ogive.data.files.kept import Kept
 from ogive.data.files.layout import find_layout
 from ogive.data.files.locate import File
 from ogive.data.files.options import Options
@@ -26,9 +27,10 @@ _NATIVE: dict[Reading | None, Any] = {INTEGER: pl.Int64, DECIMAL: pl.Float64}
 
 
 class DelimitedParts:
-    """One or more text files with the same columns."""
+    """One or more text files with the same columns, of which `room` bytes may be kept parsed."""
 
-    def __init__(self, files: Sequence[File], options: Options) -> None:
+    def __init__(self, files: Sequence[File], options: Options, room: int = 0) -> None:
+        self._kept = Kept(room)
         self.files, self._footer = files, options.footer
         self._layouts = [(file, find_layout(file, options)) for file in files]
         check_same_columns([(file, list(layout.columns)) for file, layout in self._layouts])
@@ -52,6 +54,7 @@ class DelimitedParts:
 
     def keep_as_text(self) -> None:
         """Give no column a type."""
+        self._kept = Kept(0)
         self._types = {
             name: ColumnType(name, it.style, (), "text") for name, it in self._types.items()
         }
@@ -62,6 +65,9 @@ class DelimitedParts:
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         """One pass. Raises Retyped if the batches so far had the wrong type."""
+        return self._kept.batches(names, self._parsed)
+
+    def _parsed(self, names: Sequence[str]) -> Iterator[Batch]:
         types = [self._types[name] for name in names]
         self._survey([column for column in types if not column.is_settled], whole=False)
 
@@ -75,7 +81,7 @@ class DelimitedParts:
             if misfits:
                 self._survey(misfits, whole=True)
                 if not done_before:
-                    yield from self.batches(names)
+                    yield from self._parsed(names)
                     return
                 odd = misfits[0].odd_value or "a later value"
                 raise Retyped(

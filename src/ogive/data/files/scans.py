@@ -25,6 +25,8 @@ T = TypeVar("T")
 # Inputs up to these sizes are simply loaded.
 SMALL_BYTES = 2**25
 SMALL_VALUES = 2**22
+# Of text up to this many times as large, the columns in use are kept if they take half its room.
+_MEDIUM = 8
 _COMPRESSION_RATIO = 8
 _ROWS_COMPARED = 100
 
@@ -200,7 +202,9 @@ def _open(files: list[File], options: Options, whole: bool) -> tuple[Parts, bool
         return DelimitedParts(sheets, replace(options, sep=",", encoding="utf-8")), True
     if kind == "text":
         size = sum(file.size() * _COMPRESSION_RATIO ** file.is_compressed() for file in files)
-        return DelimitedParts(files, options), size <= SMALL_BYTES
+        is_medium = not whole and SMALL_BYTES < size <= _MEDIUM * SMALL_BYTES
+        room = _MEDIUM * SMALL_BYTES // 2 if is_medium else 0
+        return DelimitedParts(files, options, room), size <= SMALL_BYTES
     if kind == "parquet" and not whole and _is_large_parquet(files):
         return ParquetParts(files), False
     return LoadedParts(files, kind), True
