@@ -168,3 +168,39 @@ def test_a_million_rows_take_under_half_their_size_again(model, hold):
     finally:
         tracemalloc.stop()
     assert peak < 6 * 8 * 10**6 / 2
+
+
+@pytest.mark.parametrize("kind", ["M8[D]", "M8[ns]"])
+def test_dates_written_in_a_formula(kind, tmp_path):
+    data = {"y": Y, "day": (np.datetime64("2020-01-30") + np.arange(7) % 4).astype(kind)}
+    fit = og.lm('y ~ I(day >= "2020-02-01")', data, subset="day != as.Date('2020-01-31')")
+    assert_allclose(np.asarray(fit.coef), [2.75, 5 - 2.75])
+    fit.save(tmp_path / "fit.json")
+    assert_allclose(og.load(tmp_path / "fit.json").predict(data)[:3], [2.75, 2.75, 5])
+    assert og.cross_validate(fit, "loo")["n"].item() == 5
+    assert og.lm('y ~ I(day - as.Date("2020-01-30"))', data).model_matrix()[0, 1] == 0
+    assert list(og.lm("y ~ factor(day)", data).coef)[1] == "factor(day)2020-01-31"
+    with pytest.raises(og.OgiveError, match="'1/2/2020' is not a date"):
+        og.lm("y ~ 1", data, subset="day < '1/2/2020'")
+
+
+def test_long_identifiers_are_never_merged():
+    data = pl.DataFrame({"y": Y, "id": [2**60, 2**60 + 1, 2**61] * 2 + [2**61]})
+    for formula, options in (("y ~ factor(id)", {}), ("y ~ 1", {"cluster": "id"})):
+        with pytest.raises(og.OgiveError, match="Convert the column to text"):
+            og.lm(formula, data, **options)
+    assert og.lm("y ~ factor(id)", data.cast({"id": str})).rank == 3
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"subset": pl.col("y") > 1}, "expression as text"),
+        ({"subset": "y > 1 and y < 5"}, "Write & for and"),
+        ({"weights": 2}, "one value a row"),
+        ({"contrasts": "sum"}, "must be a dict"),
+    ],
+)
+def test_options_of_the_wrong_kind(options, message):
+    with pytest.raises(og.OgiveError, match=message):
+        og.lm("y ~ 1", {"y": Y}, **options)

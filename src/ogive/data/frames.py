@@ -244,11 +244,12 @@ def _from_distinct(codes: Any, distinct: list[Any], name: str) -> Column:
     if all(issubclass(kind, Real | Decimal) for kind in kinds):
         return np.array([*distinct, np.nan], np.float64)[codes]
     if all(issubclass(kind, dt.date | dt.timedelta | np.datetime64) for kind in kinds):
-        return np.array([*map(_time_as_number, distinct), np.nan])[codes]
+        return np.array([*map(time_as_number, distinct), np.nan])[codes]
     return _factor(codes, distinct, "text", sort=True)
 
 
-def _time_as_number(value: Any) -> float:
+def time_as_number(value: Any) -> float:
+    """Days for a date, and seconds for a datetime or a duration."""
     if isinstance(value, np.datetime64):
         return float(_from_numpy_times(value))
     if isinstance(value, dt.datetime):

@@ -17,8 +17,8 @@ def make_table(columns: Mapping[str, Any], library: Library, index: Any = None) 
     """A table from lists or arrays of equal length. It shares no memory with them."""
     if library == "pandas":
         return _pandas_table(columns, index)
-    first, *others = [_series(name, values) for name, values in columns.items()] or [None]
-    return pl.DataFrame() if first is None else first.to_frame().hstack(others, in_place=True)
+    series = [_series(name, values) for name, values in columns.items()]
+    return series[0].to_frame().hstack(series[1:], in_place=True) if series else pl.DataFrame()
 
 
 def _pandas_table(columns: Mapping[str, Any], index: Any) -> Table:

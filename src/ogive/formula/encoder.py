@@ -71,9 +71,9 @@ class _Part(NamedTuple):
     suffixes: tuple[str, ...]
     contrast: Contrast | None = None
 
-    def columns(self, values: Mapping[str, Floats | Integers]) -> Floats:
+    def columns(self, values: Mapping[str, Any]) -> Floats:
         if self.contrast is None:
-            return np.atleast_2d(values[self.label])  # type: ignore[return-value]
+            return np.atleast_2d(values[self.label])
         return self.contrast.as_matrix().T.take(values[self.label], axis=1)
 
 

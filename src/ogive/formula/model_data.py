@@ -111,6 +111,11 @@ def option_node(argument: str, value: Any, source: Source) -> tuple[Node | None,
     """
     if value is None:
         return None, source
+    if not hasattr(value, "__iter__"):
+        raise OgiveError(
+            f"{argument}= takes a column's name, an expression as text such as 'x > 0', or one "
+            f"value a row, not {type(value).__name__}."
+        )
     if not isinstance(value, str):
         return syntax.name(f"({argument})"), source.attach(f"({argument})", value)
     if value in source:

@@ -56,6 +56,8 @@ NAME: /((splines|stats|base)::)?{syntax.NAME_PATTERN}/
 _SPELLINGS = {"**": "^", "&&": "&", "||": "|"}
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 _HINTS = {
+    "and": " Write & for and, | for or, and ! for not.",
+    "or": " Write & for and, | for or, and ! for not.",
     "=": " Use == to compare, and ~ between the response and the terms.",
     "$": " Name the column alone; it is looked up in the data.",
     "%": " The operators of this kind are %%, %/% and %in%.",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -11,6 +11,7 @@ import numpy as np
 from ogive.data.columns import Block, Column, Factor
 from ogive.data.sources import Source
 from ogive.errors import OgiveError, did_you_mean, missing_column
+from ogive.formula import times
 from ogive.formula.functions import (
     CONSTANTS,
     FUNCTIONS,
@@ -22,7 +23,7 @@ from ogive.formula.functions import (
 )
 from ogive.formula.learners import Learner
 from ogive.formula.operators import BINARY, UNARY
-from ogive.formula.syntax import Node
+from ogive.formula.syntax import Node, number
 from ogive.formula.values import Columns, Misuse, Value, as_factor
 
 Compiled: TypeAlias = Callable[[Mapping[str, Column]], Value]
@@ -43,7 +44,7 @@ class Scope:
             return [] if node.value in self.constants else [node.value]
         if node.text in self.learned and _is_summary(node):
             return []
-        return [name for argument in _evaluated(node) for name in self.columns(argument)]
+        return [name for argument in self._operands(node) for name in self.columns(argument)]
 
     def learn(self, node: Node, source: Source, env: Mapping[str, Any]) -> None:
         """Settle what each name means, and run the passes that each call needs."""
@@ -54,7 +55,9 @@ class Scope:
         is_supplied = node.kind == "call" and callable(env.get(node.value))
         if node.kind == "call" and not is_supplied:
             self._function(node)
-        for argument in _evaluated(node):
+        if node.kind == "chain":
+            self._learn_dates(node, source)
+        for argument in self._operands(node):
             self.learn(argument, source, env)
             if argument.kind == "name" and argument.value in source and node.kind == "chain":
                 self._learn_order(argument.value, node, source)
@@ -63,6 +66,19 @@ class Scope:
             self._check_row_wise(node, source)
         elif node.kind == "call" and node.text not in self.learned:
             self._learn_call(node, source)
+
+    def _learn_dates(self, chain: Node, source: Source) -> None:
+        """Beside a column of dates, as in `day < "2020-01-31"`, text is a date too."""
+        texts = [times.date_text(argument) for argument in chain.arguments]
+        if any(texts) and (unit := times.unit_among(chain.arguments, source)):
+            self.learned[chain.text] = [times.moment(t, unit) if t else None for t in texts]
+
+    def _operands(self, node: Node) -> Sequence[Node]:
+        """The arguments that have values, with written dates as numbers."""
+        if node.kind != "chain" or node.text not in self.learned:
+            return _evaluated(node)
+        pairs = zip(node.arguments, self.learned[node.text], strict=True)
+        return [argument if date is None else number(date) for argument, date in pairs]
 
     def _learn_order(self, name: str, chain: Node, source: Source) -> None:
         """New data may give as plain text a column whose order a comparison relies on."""
@@ -81,6 +97,9 @@ class Scope:
             state = invoke(learner.learn, match_arguments(learner.learn, node.keywords), arguments)
         except Misuse as error:
             raise _in_call(node, error) from None
+        is_plain_factor = len(node.arguments) == 1 and isinstance(state, dict) and "labels" in state
+        if is_plain_factor and (unit := times.unit_among(node.arguments, source)):
+            state["labels"] = times.time_labels(state["values"], unit)
         self.learned[node.text] = state
 
     def argument(self, node: Node, source: Source) -> Any:
@@ -149,7 +168,7 @@ class Scope:
         if node.kind == "unary":
             return UNARY[node.value], arguments
         if node.kind == "chain":
-            return lambda *values: _fold(node.value, values), arguments
+            return lambda *values: _fold(node.value, values), list(self._operands(node))
         if node.value in self.functions:
             supplied = self.functions[node.value]
             return lambda *values: call_supplied(supplied, node.keywords, values), arguments
@@ -169,7 +188,7 @@ def _evaluated(node: Node) -> tuple[Node, ...]:
 
 
 def _is_summary(node: Node) -> bool:
-    function = built_in(node.value)
+    function = built_in(node.value) if node.kind == "call" else None
     return isinstance(function, Learner) and function.build is None
 
 

@@ -94,7 +94,7 @@ class Basis:
     def variances(self, working: Square) -> Floats:
         """The diagonal of `covariance`."""
         if self.replaced is not None and self.recipes is not None:
-            unchanged = np.isin(np.arange(self.rank), self.replaced, invert=True) * 1.0
+            unchanged = np.where(np.isin(np.arange(self.rank), self.replaced), 0.0, 1.0)
             change = Compact(unchanged, self.recipes, selector(self.replaced, self.rank))
             if self.centre is not None:
                 first, shift = np.eye(1, self.rank), -self.centre[None, self.kept]

@@ -8,6 +8,7 @@ import numpy as np
 
 from ogive.data.blocks import Blocks
 from ogive.data.columns import Floats, Integers, small_codes
+from ogive.errors import OgiveError
 from ogive.numerics.moments import present
 
 
@@ -25,8 +26,18 @@ def block_distinct(values: Floats) -> Floats:
 
 
 def distinct(blocks: Blocks[Floats]) -> Floats:
-    """The sorted distinct values of all blocks."""
-    return blocks.reduce(block_distinct, _union)
+    """The sorted distinct values of all blocks, each of which is to stand for a group."""
+    return told_apart(blocks.reduce(block_distinct, _union))
+
+
+def told_apart(known: Floats) -> Floats:
+    """Refuse identifiers so long that, as doubles, different ones may have become equal."""
+    if (largest := np.abs(known).max(initial=0, where=np.isfinite(known))) >= 2.0**53:
+        raise OgiveError(
+            f"Numbers as long as {largest:.0f} cannot be told apart as levels or clusters, since "
+            "doubles keep 15 digits. Convert the column to text."
+        )
+    return known
 
 
 def _union(left: Floats, right: Floats) -> Floats:

@@ -15,6 +15,7 @@ from ogive.formula.design import variables_of
 from ogive.formula.model_data import ModelData
 from ogive.formula.parser import parse_expression
 from ogive.models.base import Fit
+from ogive.numerics.distinct import told_apart
 
 
 class Sample(MemorySource):
@@ -24,6 +25,10 @@ class Sample(MemorySource):
         super().__init__(columns, [name for name in like.names if name in columns])
         self.attached = {name: v for name, v in columns.items() if name not in self.names}
         self._size = size
+        self.units: dict[str, Any] = getattr(like, "units", {})  # of the columns of dates
+
+    def time_unit(self, name: str) -> Any:
+        return self.units.get(name)
 
     @property
     def size(self) -> int:
@@ -103,7 +108,9 @@ def training_sample(fit: Fit, purpose: str, extra: Iterable[str] = ()) -> Sample
     source.check_unchanged()
     names = list(dict.fromkeys([*needed_columns(fit, source), *extra]))
     loaded = source.loaded(names, purpose)
-    return Sample({name: loaded.column(name) for name in names}, loaded.size, source)
+    sample = Sample({name: loaded.column(name) for name in names}, loaded.size, source)
+    sample.units = {name: source.time_unit(name) for name in names}
+    return sample
 
 
 def used_rows(data: ModelData, sample: Source) -> Mask:
@@ -118,7 +125,7 @@ def group_codes(sample: Sample, name: str) -> Integers:
     """The groups of a column, numbered from 0 without gaps; -1 where it is missing."""
     column = sample.column(name)
     missing, codes = is_missing(column), np.full(sample.size, -1)
-    values = column.codes if isinstance(column, Factor) else column
+    values = column.codes if isinstance(column, Factor) else told_apart(column)
     codes[~missing] = np.unique(values[~missing], return_inverse=True)[1]
     return codes
 
