@@ -81,6 +81,20 @@ def test_calibration_on_held_out_rows(weights):
     assert_allclose(coverage.collections[0].get_segments()[0][:, 1], wilson)
 
 
+def test_groups_that_lack_a_level_share_the_axis_of_coverage():
+    fits = og.lm("mpg ~ factor(gear)", MTCARS, by="am")
+    _, ax = drawn(plot.calibration, fits)
+    assert texts(ax.get_xticklabels()) == ["3", "4", "5"]
+    assert [list(line.get_xdata()) for line in ax.lines[:2]] == [[0, 1], [1, 2]]
+
+
+@pytest.mark.parametrize("figure", [plot.diagnostics, plot.calibration, plot.variance])
+def test_a_dask_frame_gives_the_same_figure(figure):
+    frame = pytest.importorskip("dask.dataframe").from_pandas(AIR.to_pandas(), npartitions=3)
+    ours, theirs = (drawn(figure, og.lm("Ozone ~ Temp", data))[-1] for data in (frame, AIR))
+    assert_allclose(ours.lines[0].get_xydata(), theirs.lines[0].get_xydata())
+
+
 def test_coefficients_of_several_fits():
     fits = og.lm("mpg ~ wt + qsec", MTCARS, by="am")
     (ax,) = drawn(plot.coefficients, fits, level=0.9)

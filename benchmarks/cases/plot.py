@@ -16,11 +16,14 @@ MODELS = {
     "lm": lambda d: og.lm(FORMULA, d),
     "logistic": lambda d: og.glm("I(y > 0) ~ x0 + x1 + f0", d, "binomial"),
     "Poisson": lambda d: og.glm("count ~ x0 + x1 + f0", d, "poisson"),
+    "negative binomial": lambda d: og.glm("count ~ x0 + x1 + f0", d, "negative_binomial"),
+    "gamma": lambda d: og.glm("exp(y / 2) ~ x0 + x1 + f0", d, "gamma", link="log"),
     "rq": lambda d: og.rq(FORMULA, d, tau=TAUS),
     "loess": lambda d: og.loess("y ~ x0", d),
     "local_quantile": lambda d: og.local_quantile("y ~ x0", d, TAUS, radius=0.5),
     "variance_model": lambda d: og.variance_model(og.loess("y ~ x0", d)),
     "distreg": lambda d: og.distreg(FORMULA, d, sigma="~ x0"),
+    "beta distreg": lambda d: og.distreg("I(1 / (1 + exp(-y))) ~ x0", d, "beta", sigma="~ x0"),
 }
 OF_DATA = {
     "histogram": partial(og.plot.histogram, "y", by="f0", mark="mean"),
@@ -44,6 +47,10 @@ def polynomials(data):
     return {degree: og.lm(f"y ~ poly(x0, {degree})", data) for degree in (1, 2, 4, 8)}
 
 
+def wide(_):
+    return og.lm("y ~ .", regression(10**6, 20))
+
+
 def workload(name, draw, setup=lambda data: data):
     def ours(given):
         draw(given, ax=(figure := Figure(figsize=(8, 6))))
@@ -59,6 +66,9 @@ WORKLOADS = [
         for draw in (og.plot.fit, og.plot.diagnostics, og.plot.calibration, og.plot.variance)
         for name, model in MODELS.items()
     ),
+    workload("pairs of 10 columns", og.plot.pairs, lambda _: regression(10**6, 9)),
+    workload("fit of 20 predictors", og.plot.fit, wide),
+    workload("diagnostics of 20 predictors", og.plot.diagnostics, wide),
     workload("fit by group", og.plot.fit, lambda d: og.lm("y ~ x0", d, by="f0")),
     workload("coefficients of logistic", og.plot.coefficients, MODELS["logistic"]),
     workload("across_taus", og.plot.across_taus, MODELS["rq"]),

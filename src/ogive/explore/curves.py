@@ -14,6 +14,7 @@ from ogive.explore import charts
 from ogive.explore.charts import Cloud, Slider, Spec, constant, layer, sentence
 from ogive.explore.explorer import Explorer
 from ogive.models.lm import lm
+from ogive.plot.canvas import GREY
 from ogive.plot.points import padded
 from ogive.plot.simple import SimpleRegression, simple_regression
 
@@ -89,7 +90,7 @@ def _score_panel(slider: Slider, scores: Mapping[str, Any], marks: list[Spec]) -
     limits = padded(known if len(scores) == 1 else np.minimum(known, 2 * known[0]), 0.06)
     *others, last = scores
     layers = [
-        layer("line", {"x": slider.values, "y": row}, {"color": charts.GREY, "strokeDash": dashes})
+        layer("line", {"x": slider.values, "y": row}, {"color": GREY, "strokeDash": dashes})
         for row, dashes in zip(values[::-1], ([1, 0], [3, 3]), strict=False)
     ]
     title = last + "".join(f" (dotted: {other})" for other in others)
@@ -175,7 +176,7 @@ def tau(formula: str, data: Any) -> Explorer:
     ]
     places = {"x": shifts.values, "place": np.arange(len(shifts.values))}
     loss, share = f"{losses}[{shifts.place}]", f"100 * {below}[{shifts.place}]"
-    curve = layer("line", places, {"color": charts.GREY}, y=f"{losses}[datum.place]")
+    curve = layer("line", places, {"color": GREY}, y=f"{losses}[datum.place]")
     across = charts.axis("shift", padded(shifts.values, 0.03))
     up = charts.axis("Mean pinball loss", (0, 1.05 * max(row.max() for row, _ in found)))
     return charts.explorer(

@@ -12,6 +12,7 @@ from ogive.data.sources import restarting
 from ogive.explore import charts
 from ogive.explore.charts import Cloud, Slider, Spec, constant, layer, sentence
 from ogive.explore.explorer import Explorer
+from ogive.plot.canvas import GREY
 from ogive.plot.points import padded
 from ogive.plot.simple import SimpleRegression, simple_regression
 from ogive.plot.variables import Variable, read
@@ -21,7 +22,7 @@ def _loss_panel(
     slider: Slider, loss: Callable[[str], str], best: tuple[float, float], top: float, title: str
 ) -> Spec:
     """The loss at every place of the slider. `loss` makes its expression from the slider's."""
-    curve = layer("line", {"x": slider.values}, {"color": charts.GREY}, y=loss("datum.x"))
+    curve = layer("line", {"x": slider.values}, {"color": GREY}, y=loss("datum.x"))
     marks = charts.loss_marks(slider, loss(slider.name), [*map(constant, best)])
     x = charts.axis(slider.name, padded(slider.values, 0.03))
     return charts.panel([curve, *marks], x, charts.axis(title, (0, 1.05 * top)))

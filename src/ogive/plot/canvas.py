@@ -138,7 +138,7 @@ def wrapped(text: str, width: int, most_lines: int = 2) -> str:
 
 def _room(ax: Axes) -> tuple[int, int]:
     """About how many characters fit along the width and the height of a panel."""
-    across, up = np.maximum(ax.bbox.size / ax.figure.dpi * _CHARACTERS_AN_INCH, 14)
+    across, up = np.maximum(np.divide(ax.bbox.size, ax.figure.dpi) * _CHARACTERS_AN_INCH, 14)
     return int(across), int(up)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -28,8 +29,8 @@ from ogive.plot.rows import (
     taus_of,
     used_rows,
 )
-from ogive.plot.scene import Scene, scene_of
-from ogive.plot.variables import from_source
+from ogive.plot.scene import scene_of
+from ogive.plot.variables import Variable, from_source, joined
 from ogive.report.numbers import counted
 
 _MOST_QQ_POINTS = 2000
@@ -93,7 +94,7 @@ def diagnostics(
     raw, up = found.raw
     panel(axes[0], fitted, raw, np.abs(raw), across, up, "Residuals vs Fitted")
     canvas.reference(axes[0], y=0)
-    if separated := np.count_nonzero(np.isinf(fitted)):
+    if separated := int(np.isinf(fitted).sum()):
         canvas.label(axes[0], x=f"{across}\n(infinite in {counted(separated, 'row')}, not shown)")
     _draw_qq(axes[1], *found.normal, notable, name_of)
     root = np.sqrt(np.abs(scaled))
@@ -110,13 +111,13 @@ def _linear(fit: Any, kept: Integers, measures: dict[str, Floats]) -> _Residuals
     standardised = measures["std_resid"]
     if fit.call.model == "lm":
         scaled = standardised, "Standardized residuals"
-        raw = fit.residuals()[kept], "Residuals"
-        return _Residuals((fit.fitted[kept], "Fitted values"), raw, scaled, scaled)
-    pearson, free = fit.residuals("pearson")[kept], 1 - measures["hat"]
+        raw = np.asarray(fit.residuals())[kept], "Residuals"
+        return _Residuals((np.asarray(fit.fitted)[kept], "Fitted values"), raw, scaled, scaled)
+    pearson, free = np.asarray(fit.residuals("pearson"))[kept], 1 - measures["hat"]
     with np.errstate(all="ignore"):
         scaled = pearson / np.sqrt(fit.estimates.dispersion * np.where(free > 0, free, np.nan))
     return _Residuals(
-        (fit.predict(type="link")[kept], "Linear predictor"),
+        (np.asarray(fit.predict(type="link"))[kept], "Linear predictor"),
         (pearson, "Pearson residuals"),
         (standardised, "Std. deviance residuals"),
         (scaled, "Std. Pearson residuals"),
@@ -129,7 +130,7 @@ def _other_residuals(fit: Model, rows: UsedRows) -> _Residuals:
         raw = y - (fitted := centres(fit)[rows.positions])
         scaled = raw / (np.nanstd(raw) or 1), "Scaled residuals"
     else:
-        distribution = fit.distribution()[rows.positions]
+        distribution = distribution_of(fit, None)[rows.positions]
         fitted = distribution.quantile(0.5) if len(taus) else centres(fit)[rows.positions]
         raw, scaled = y - fitted, (distribution.z_score(y), "Quantile residuals")
     return _Residuals((fitted, "Fitted values"), (raw, "Residuals"), scaled, scaled)
@@ -183,7 +184,7 @@ def _draw_qq(
 
     ranks = np.arange(count)
     if count > _MOST_QQ_POINTS:  # even steps along the axis keep every row of the far tails
-        steps = np.linspace(*expected(ranks[[0, -1]]), _MOST_QQ_POINTS)
+        steps = np.linspace(expected(0), expected(count - 1), _MOST_QQ_POINTS)
         ranks = np.unique((special.ndtr(steps) * count).astype(np.intp).clip(0, count - 1))
     draw_points(ax, expected(ranks), ordered[ranks])
     low, high = np.quantile(ordered, [0.25, 0.75])
@@ -237,17 +238,26 @@ def calibration(
     if bins is not None and not (isinstance(bins, Integral) and 1 <= bins <= _MOST_BINS):
         raise OgiveError(f"bins={bins!r} must be a whole number from 1 to {_MOST_BINS:,}.")
     models = named(fits, data)
-    checks = []
+    scenes = []
     for fit, part in models.values():
-        scene = scene_of(fit, x, data=part)
-        along, x = scene.x, scene.x.name if scene.typical else None
-        checks.append(_check(scene, distribution_of(fit, part), level, bins))
+        scenes.append(scene := scene_of(fit, x, data=part))
+        x = scene.x.name if scene.typical else x
+    # Groups may each lack some levels of the axis that they share.
+    along = replace(scene.x, column=joined([each.x.column[:0] for each in scenes]))
+    checks = [
+        _check(each.x.like(along), each.rows, distribution_of(*model), level, bins)
+        for each, model in zip(scenes, models.values(), strict=True)
+    ]
     left, right = canvas.panels(ax, 2, (4.4, 3.6))
-    for (shares, *bars), colour in zip(checks, canvas.colours(len(checks)), strict=True):
+    for (shares, places, coverage, reach), colour in zip(
+        checks, canvas.colours(len(checks)), strict=True
+    ):
         heights, edges = np.histogram(shares, 10 if len(shares) < 2000 else 20, (0, 1), True)
         left.stairs(heights, edges, color=colour, linewidth=1.8, baseline=None)
         left.stairs(heights, edges, color=colour, fill=True, alpha=0.2 / len(checks))
-        right.errorbar(*bars, fmt="o" if along.levels else "o-", color=colour, elinewidth=1)
+        right.errorbar(
+            places, coverage, reach, fmt="o" if along.levels else "o-", color=colour, elinewidth=1
+        )
     canvas.reference(left, y=1)
     left.set_ylim(0, 1.05 * left.get_ylim()[1])
     canvas.label(left, "Predicted probability of a smaller value", "Density", "PIT histogram")
@@ -259,9 +269,11 @@ def calibration(
     return canvas.figure_of([left])
 
 
-def _check(scene: Scene, distribution: Distribution, level: float, bins: int | None) -> list[Any]:
+def _check(
+    along: Variable, rows: UsedRows, distribution: Distribution, level: float, bins: int | None
+) -> list[Any]:
     """The PIT of each row and, for each bin, its place, coverage and the reach of its bar."""
-    y, along, distribution = scene.rows.y.numbers, scene.x, distribution[scene.rows.positions]
+    y, distribution = rows.y.numbers, distribution[rows.positions]
     shares = special.ndtr(distribution.z_score(y))
     if not (known := np.isfinite(shares)).any():
         raise OgiveError("The fit predicts none of these rows, so there is nothing to check.")

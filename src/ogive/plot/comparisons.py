@@ -126,7 +126,8 @@ def _key(marker: str, colour: str, name: str) -> tuple[Line2D, str]:
 
 
 def _rmse(fit: Model, data: Any) -> float:
-    return float(np.sqrt(np.nanmean((fit.observed(data) - centres(fit, data)) ** 2)))
+    misses = np.asarray(fit.observed(data)) - centres(fit, data)
+    return float(np.sqrt(np.nanmean(misses**2)))
 
 
 def complexity(fits: Any, test: Any = None, *, label: str = "Model", ax: Target = None) -> Axes:

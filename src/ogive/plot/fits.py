@@ -141,9 +141,8 @@ def draw_rows(ax: Axes, model: Model, scene: Scene) -> Entries:
         return []
     response = model.designs[0].response
     if response is not None and len(response.levels) == 2:
-        ax.set_yticks(
-            np.linspace(0, 1, 5), [response.levels[0], 0.25, 0.5, 0.75, response.levels[1]]
-        )
+        low, high = response.levels
+        ax.set_yticks(np.linspace(0, 1, 5), [low, "0.25", "0.5", "0.75", high])
         canvas.literal(*ax.get_yticklabels())
     members = [np.arange(len(x))] if scene.lanes is None else scene.lanes.members()
     style: dict[str, Any] = {"marker": "s", "ls": "none", "markerfacecolor": "white", "ms": 5}
@@ -160,14 +159,14 @@ def _key_colour(scene: Scene) -> str:
     return canvas.BLUE if scene.lanes is None else canvas.GREY
 
 
-def draw_along(ax: Axes, scene: Scene, values: Floats, **style: Any) -> Line2D:
+def draw_along(ax: Axes, scene: Scene, values: Floats, **options: Any) -> Line2D:
     """Draw one value for each row of the grid as curves, and give their sample for a legend."""
-    style = {"linewidth": 2, "solid_capstyle": "butt"} | style
+    style: Any = {"linewidth": 2, "solid_capstyle": "butt"} | options
     if scene.groups is not None and scene.lanes is None:
         style = {"color": canvas.DARK} | style
     for path in scene.paths:
-        ax.plot(path.x, values[path.rows], **{"color": path.colour} | style)
-    return Line2D([], [], **{"color": _key_colour(scene)} | style)
+        ax.plot(path.x, values[path.rows], **dict[str, Any](color=path.colour) | style)
+    return Line2D([], [], **dict[str, Any](color=_key_colour(scene)) | style)
 
 
 def _shade(
@@ -271,8 +270,8 @@ def variance(
     name, scene = only(fit, "variance"), scene_of(fit, x, by, at, data)
     rows, variances = scene.rows, _ask(fit, "distribution", scene).var()
     means = fit.distribution(data).mean() if len(taus_of(fit)) else fit.predict(data)
-    squares = (rows.y.numbers - means[rows.positions]) ** 2
-    if (weight := _typical_weight(fit, scene)) is not None:
+    squares = (rows.y.numbers - np.asarray(means)[rows.positions]) ** 2
+    if rows.weights is not None and (weight := _typical_weight(fit, scene)):
         squares = squares * rows.weights / weight
     panel = canvas.one_panel(ax)
     panel.set_yscale("function", functions=(_signed_root, lambda root: root * np.abs(root)))

@@ -120,7 +120,7 @@ def _mark(mark: Any, part: Variable) -> tuple[float, str] | None:
     shown = (
         Variable("", np.floor([value]), part.unit).text(0) if part.unit else format_number(value)
     )
-    return part.placed(value), name + shown
+    return float(part.placed(value)), name + shown
 
 
 @restarting

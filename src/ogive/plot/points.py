@@ -134,6 +134,6 @@ def equal_bins(x: Floats, count: int) -> Integers:
 
 def bin_means(bins: Integers, *columns: Any, weights: Floats | None = None) -> list[Floats]:
     """The size of each bin that has rows, and then the means of each column in those bins."""
-    sizes = np.bincount(bins, weights)
+    sizes = np.bincount(bins, weights).astype(float)
     sums = (np.bincount(bins, c if weights is None else c * weights) for c in columns)
     return [sizes[sizes > 0], *(total[sizes > 0] / sizes[sizes > 0] for total in sums)]

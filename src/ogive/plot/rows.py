@@ -120,10 +120,11 @@ def weights_set_spread(fit: Any) -> bool:
 
 
 def distribution_of(fit: Any, data: Any) -> Distribution:
-    """The distribution of each row, at its own weight."""
+    """The distribution of each row, at its own weight, and in memory."""
     weights = _weights_in(fit, data) if weights_set_spread(fit) else None
     is_plain = weights is None or len(fit.designs[0].response.columns) > 1  # trials are in the data
-    return fit.distribution(data) if is_plain else fit.distribution(data, weights=weights)
+    found = fit.distribution(data) if is_plain else fit.distribution(data, weights=weights)
+    return found.compute() if hasattr(found, "compute") else found
 
 
 def taus_of(fit: Model) -> Floats:
@@ -133,7 +134,7 @@ def taus_of(fit: Model) -> Floats:
 
 def centres(fit: Model, data: Any = None) -> Floats:
     """One prediction a row: of several quantiles, the one nearest the median."""
-    values = fit.predict(data)
+    values = np.asarray(fit.predict(data))
     return values if values.ndim == 1 else values[:, np.abs(taus_of(fit) - 0.5).argmin()]
 
 

@@ -94,7 +94,7 @@ def scene_of(
         few = (n for n in free if n in discrete and n != x)
         by = next((n for n in few if len(sample[n].grouped().levels) <= len(canvas.PALETTE)), None)
     rows = used_rows(given, [name for name in (x, by) if name is not None])
-    raw = Variable("Row", rows.positions + 1.0) if x is None else rows.columns[x]
+    raw = Variable("Row", (rows.positions + 1).astype(float)) if x is None else rows.columns[x]
     shown = raw.grouped() if x in discrete or raw.levels else raw
     groups = None if by is None else rows.columns[by].grouped()
     lanes = groups if by in names and by != x else None

@@ -43,7 +43,7 @@ def simple_regression(formula: str, data: Any) -> SimpleRegression:
     """Read a formula such as `y ~ x` or `log(y) ~ sqrt(x)`."""
     prepared = prepare([formula], data)
     design, terms = prepared.design, prepared.design.terms
-    nodes = [*terms.variables.values(), terms.response]
+    nodes: list[Any] = [*terms.variables.values(), terms.response]
     codings = [*design.codings.values(), design.response]
     is_plain = all(c is not None and not c.levels and len(c.columns) == 1 for c in codings)
     if len(nodes) != 2 or not is_plain or terms.offsets or not terms.intercept:
@@ -52,9 +52,9 @@ def simple_regression(formula: str, data: Any) -> SimpleRegression:
         )
 
     def variable(node: Any) -> Variable:
-        values = joined(list(prepared.frames.results(lambda frame: frame.values[node.text])))
+        pieces: Any = prepared.frames.results(lambda frame: frame.values[node.text])
         name = plain_name(node)
-        return Variable(name, values, prepared.source.time_unit(name))
+        return Variable(name, joined(list(pieces)), prepared.source.time_unit(name))
 
     x, y = variable(nodes[0]), Variable(plain_name(nodes[1]), variable(nodes[1]).column)
     if not len(x):
