@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
+from scipy.stats import chi2
 from support import r_data
 
 import ogive as og
@@ -219,3 +220,15 @@ def test_a_small_fit_stays_off_the_slow_imports():
         "assert not {'numba', 'scipy.stats', 'pandas', 'scipy.optimize'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_poisson_against_negative_binomial():
+    poisson = og.glm("y ~ 1", {"y": [0, 1, 1, 2, 9, 3, 0, 5]}, "poisson")
+    wider = poisson.update(family="negative_binomial")
+    statistic = 2 * (wider.log_lik - poisson.log_lik)
+    for fits in ((poisson, wider), (wider, poisson)):
+        found = og.anova(*fits).select("df", "statistic", "p_value").row(1)
+        assert_allclose(found, [1, statistic, chi2.sf(statistic, 1) / 2])
+    larger = og.glm("Satellites ~ Width + Dark", CRABS, "poisson")
+    with pytest.raises(og.OgiveError, match="not nested"):
+        og.anova(larger, larger.update(". ~ Width", family="negative_binomial"))

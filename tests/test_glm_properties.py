@@ -149,7 +149,7 @@ def test_large_factors_give_the_same_answers(kind, options, monkeypatch):
         monkeypatch.setattr("ogive.numerics.matrix.LARGE_FACTOR", least)
         fit = og.glm(FORMULA, data, kind, **options)
         assert isinstance(fit.estimates.bread, Compact) == (least == 20)
-        errors = fit.predict(interval="confidence")["se_fit"]
+        errors = fit.predict(interval="confidence")["se_fit"].fill_nan(0)  # a row by itself
         found.append(np.r_[numbers(fit), errors, og.drop1(fit)["statistic"][1:3]])
     assert_allclose(*found, 1e-6, 1e-7)
 

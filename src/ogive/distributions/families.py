@@ -74,7 +74,7 @@ class Family(ABC):
         return self.link.name == self.links[0]
 
     @cached_property
-    def _is_natural(self) -> bool:
+    def is_natural(self) -> bool:
         """Whether the slope of the mean is the variance itself."""
         return self.is_canonical and self.reaches_ends
 
@@ -100,7 +100,7 @@ class Family(ABC):
         self, y: Floats, eta: Floats, mean: Mean, observed: bool = False
     ) -> tuple[Floats, Floats]:
         """The score at weight 1, and the expected information or else the `observed` one."""
-        if self._is_natural:
+        if self.is_natural:
             return self.residual(y, mean), mean.slope
         ratio = mean.slope / self.variance(mean)
         score, information = self.residual(y, mean) * ratio, mean.slope * ratio
@@ -115,7 +115,7 @@ class Family(ABC):
 
     def score(self, y: Floats, eta: Floats) -> Floats:
         """The score alone, for steps that need no more and can spare its last digits."""
-        if self._is_natural:
+        if self.is_natural:
             return y - self.link.inverse(eta)
         return self.derivatives(y, eta, self.link.mean(eta))[0]
 

@@ -25,7 +25,7 @@ def compare(fits: Sequence[Any], test: str | None) -> Table:
     model = fits[0].call.model
     if model == "rq":
         return _table(fits, lambda fit: {}, _by_names)
-    if model == "distreg" or getattr(fits[0], "theta", None) is not None:
+    if model == "distreg" or any(map(_has_theta, fits)):
         return _table(fits, lambda fit: {"log_lik": fit._glance()["log_lik"]}, _by_likelihood)
     largest = min(fits, key=_df_residual)
     test = choose_test(largest, test)
@@ -43,14 +43,23 @@ def compare(fits: Sequence[Any], test: str | None) -> Table:
     return _table(fits, lambda fit: {level: fit.deviance}, by_deviance)
 
 
+def _has_theta(fit: Any) -> bool:
+    return getattr(fit, "theta", None) is not None
+
+
 def _df_residual(fit: Any) -> int:
     return fit.df_residual if fit.call.model in ("lm", "glm") else fit._glance()["df_residual"]
+
+
+def _freedom(fit: Any) -> int:
+    """What is left after every estimated parameter of the likelihood, theta included."""
+    return _df_residual(fit) - _has_theta(fit)
 
 
 def _table(
     fits: Sequence[Any], own: Callable[[Any], Row], test: Callable[[Any, Any], Row]
 ) -> Table:
-    tests = [test(*sorted(pair, key=_df_residual, reverse=True)) for pair in pairwise(fits)]
+    tests = [test(*sorted(pair, key=_freedom, reverse=True)) for pair in pairwise(fits)]
     tests.insert(0, dict.fromkeys(tests[0], math.nan))
     rows = [
         {"term": fit.formula, "df_residual": _df_residual(fit), **own(fit), **found}
@@ -72,7 +81,7 @@ def _check_comparable(fits: Sequence[Any]) -> None:
                 f"The fits use different rows: {first.nobs} and {fit.nobs}. Fit both to the rows "
                 "that are complete for the larger model."
             )
-        if names[0] == "glm" and _kind(fit) != _kind(first):
+        if names[0] == "glm" and _nest(fit) != _nest(first):
             raise OgiveError(f"The fits are not nested: one is {_kind(first)}, one {_kind(fit)}.")
     totals = [fit.training.rows.reduce(_totals) for fit in fits if fit.data is not None]
     if any(not np.allclose(total, totals[0], rtol=1e-9, atol=0) for total in totals):
@@ -86,6 +95,11 @@ def _kind(fit: Any) -> str:
     return f"{fit.family.name} with the {fit.family.link.name} link"
 
 
+def _nest(fit: Any) -> str:
+    """The Poisson is a negative binomial with an infinite theta."""
+    return _kind(fit).removeprefix("poisson").removeprefix("negative_binomial")
+
+
 def _totals(rows: Rows) -> Any:
     """Sums that differ if the rows do, whatever their order."""
     size = rows.weighted(np.abs(rows.y))
@@ -93,7 +107,7 @@ def _totals(rows: Rows) -> Any:
 
 
 def _check_nested(gain: float, size: float, smaller: Any, larger: Any) -> None:
-    if _df_residual(smaller) > _df_residual(larger) and gain < -1e-6 * abs(size):
+    if _freedom(smaller) > _freedom(larger) and gain < -1e-6 * abs(size):
         raise OgiveError(
             f"The fits are not nested: '{larger.formula}' has more coefficients than "
             f"'{smaller.formula}' but fits worse. Compare them by AIC or cross_validate()."
@@ -101,10 +115,20 @@ def _check_nested(gain: float, size: float, smaller: Any, larger: Any) -> None:
 
 
 def _by_likelihood(smaller: Any, larger: Any) -> Row:
-    df, best = _df_residual(smaller) - _df_residual(larger), larger._glance()["log_lik"]
+    df, best = _freedom(smaller) - _freedom(larger), larger._glance()["log_lik"]
     statistic = 2 * (best - smaller._glance()["log_lik"])
     _check_nested(statistic, best, smaller, larger)
-    return {"df": df, **scaled_test(max(statistic, 0) if df else math.nan, df, math.inf)}
+    found = scaled_test(max(statistic, 0) if df else math.nan, df, math.inf)
+    if _has_theta(smaller) != _has_theta(larger):
+        if _has_theta(smaller) or not df:
+            raise OgiveError(
+                "The fits are not nested: the Poisson fit has terms that the negative binomial "
+                "lacks. Give the negative binomial all of them, or compare the fits by AIC."
+            )
+        # 1 / theta is on its boundary, and half the time takes no freedom (Self and Liang, 1987).
+        without = wald.chi_square_p_value(statistic, df - 1) if df > 1 else statistic < 1e-8
+        found["p_value"] = (found["p_value"] + float(without)) / 2
+    return {"df": df, **found}
 
 
 def _extra(smaller: Any, larger: Any) -> list[int]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from ogive.data.columns import Floats
 from ogive.errors import OgiveError
 from ogive.solvers.scoring import boundary
@@ -61,12 +63,15 @@ def _ascend(
 ) -> Summit | Separation | None:
     """Take Newton steps until they settle or are proved to go on for ever."""
     rows, blocked, was_steady = max(totals.counts.rows, 1), 0, False
-    for count, here in enumerate(iterates(likelihood, start.point), 1):
+    path = iterates(likelihood, start.point, likelihood.score if start.is_hastened else None)
+    for count, here in enumerate(path, 1):
         deviance = abs(here.surface.deviance)
         if count == 1:
             first_deviance = deviance
         if last := start.after_last_step(here):
             return Summit(last, count, here.target)
+        if start.is_hastened and _has_arrived(likelihood, here):
+            return Summit(here, count, here.target)
         is_crawling = here.is_scoring and here.gain > 1e-16 * deviance and count < _MANY_ITERATIONS
         is_steady = _is_steady(here) and not is_crawling
         if is_steady and (was_steady or here.gain * rows <= 1e-6 * deviance):
@@ -84,6 +89,15 @@ def _ascend(
             if _is_flat(likelihood, here, count):
                 return Summit(here, count, here.point, is_flat=True)
     return None
+
+
+def _has_arrived(likelihood: Likelihood, here: Iterate) -> bool:
+    """Whether the step that is left moves no row at all, which also rules out separation."""
+    if here.gain > 1e-14 * here.surface.deviance or here.whitener.growth.max(initial=1) > 1e8:
+        return False
+    step = here.step
+    moves = likelihood.blocks.results(lambda rows: np.abs(rows.x.times(step)).max(initial=0))
+    return bool(max(moves) < 1e-8)
 
 
 def _is_steady(here: Iterate) -> bool:

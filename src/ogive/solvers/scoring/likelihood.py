@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
-from ogive.data.blocks import Blocks, LocalBlocks
+from ogive.data.blocks import Blocks, LocalBlocks, add, even_slices
 from ogive.data.columns import Floats
 from ogive.distributions.families import Family, Terms
 from ogive.numerics.basis import Basis
@@ -17,7 +18,10 @@ from ogive.numerics.matrix import Matrix, Rows
 from ogive.numerics.products import Products, products
 from ogive.solvers.scoring.newton import Surface
 
+T = TypeVar("T")
+
 _KEPT_BYTES = 2**22
+_PIECE_ROWS = 22_000
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Likelihood:
     @classmethod
     def of(cls, blocks: Blocks[Rows], family: Family, basis: Basis) -> Self:
         """From blocks of the model's own columns."""
-        working = held(blocks, lambda rows: Rows(basis.apply(rows.x), *rows[1:]))
+        working = held(blocks, lambda rows: Rows(basis.apply(rows.x), *rows[1:4], rows.place))
         return cls(working, family, working.first(lambda rows: rows.x.without_rows()))
 
     def __call__(self, point: Floats, observed: bool) -> Surface:
@@ -63,8 +67,20 @@ class Likelihood:
                     float(weighted @ (score / information)) if with_pearson else math.nan,
                 )
 
-        deviance, score, information, pearson = self.blocks.reduce(step)
+        deviance, score, information, pearson = self.reduce(step)
         return Surface(deviance, score, information.compact(self.shape), pearson)
+
+    def reduce(self, step: Callable[[Rows], T]) -> T:
+        """The sum of a step with many temporary arrays, taken on pieces that keep them small."""
+        tables = math.prod(sorted(cells.size for cells in self.shape.cells)[-2:])
+
+        def in_pieces(rows: Rows) -> T:
+            if rows.x.size <= (most := max(_PIECE_ROWS, tables)):
+                return step(rows)
+            pieces = map(rows.take, even_slices(rows.x.size, most))
+            return functools.reduce(add, map(step, pieces))
+
+        return self.blocks.reduce(in_pieces)
 
     def score(self, point: Floats) -> Floats:
         """A pass for the score alone, which costs a third as much or less."""

@@ -49,14 +49,37 @@ class Iterate(NamedTuple):
         return self.point + self.step
 
 
-def iterates(objective: Objective, start: Floats) -> Iterator[Iterate]:
-    """Ever better points, until no step helps. There are none if `start` is impossible."""
+def iterates(
+    objective: Objective, start: Floats, score_at: Callable[[Floats], Floats] | None = None
+) -> Iterator[Iterate]:
+    """Ever better points, until no step helps. There are none if `start` is impossible.
+
+    With `score_at`, light steps follow each of Newton's.
+    """
     here = examine(objective, start, objective(start, True))
     for _ in range(MOST_ITERATIONS):
         if here is None:
             return
         yield here
-        here = _advance(objective, here)
+        step = here.step
+        if score_at is not None:
+            step = light_steps(score_at, here.target, here.whitener, here.gain, 3) - here.point
+        here = _advance(objective, here, step)
+
+
+def light_steps(
+    score_at: Callable[[Floats], Floats], point: Floats, whitener: Whitener, gain: float, most: int
+) -> Floats:
+    """Steps that keep an old information, for as long as each gains far less than the last."""
+    proved = point
+    for _ in range(most):
+        effects = whitener.matrix @ score_at(point)
+        if not (later := effects @ effects) < gain / 20:
+            return proved
+        proved, point, gain = point, point + effects @ whitener.matrix, later
+        if gain < 1e-18:
+            break
+    return point
 
 
 def examine(objective: Objective, point: Floats, surface: Surface) -> Iterate | None:
@@ -76,11 +99,11 @@ def examine(objective: Objective, point: Floats, surface: Surface) -> Iterate | 
     return Iterate(point, surface, whitener, step, gain, whitener.variances(), is_scoring)
 
 
-def _advance(objective: Objective, here: Iterate) -> Iterate | None:
+def _advance(objective: Objective, here: Iterate, step: Floats) -> Iterate | None:
     """Take the largest share of the step that does not make the fit worse."""
     before, was_blocked = here.surface.deviance, False
     for share in _SHARES:
-        point = here.point + share * here.step
+        point = here.point + share * step
         surface = objective(point, True)
         rise = surface.deviance - before
         was_blocked |= math.isinf(rise)

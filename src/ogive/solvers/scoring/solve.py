@@ -21,13 +21,12 @@ from ogive.numerics.matrix import Rows
 from ogive.solvers.scoring import boundary
 from ogive.solvers.scoring.climb import Summit, climb
 from ogive.solvers.scoring.likelihood import Likelihood
-from ogive.solvers.scoring.newton import embedded, iterates
+from ogive.solvers.scoring.newton import embedded, iterates, light_steps
 from ogive.solvers.scoring.separation import Separation, find_separation, separated_levels
 from ogive.solvers.scoring.start import Start, approach, from_responses
 from ogive.solvers.scoring.survey import Offer, Survey, Totals, survey
 
 _MOST_SAMPLE_ITERATIONS = 12
-_MANY_COLUMNS = 100  # from which the score costs next to nothing beside the information
 
 
 class Optimum(NamedTuple):
@@ -65,8 +64,8 @@ def solve(
     found = None
     if hint is not None:
         found = separated_levels(likelihood) or find_separation(likelihood, hint, start.units)
-    if found is None and is_cheap and _gains_by_light_passes(likelihood, start):
-        start = start._replace(point=approach(likelihood.score, start))
+    if found is None and is_cheap:
+        start = _hastened(likelihood, start)
     summit = found or climb(likelihood, start, totals)
     if isinstance(summit, Separation):
         rest = solve(likelihood.blocks.map(summit.remaining), family, None, is_cheap)
@@ -76,9 +75,14 @@ def solve(
     return _finish(likelihood, start, summit)
 
 
-def _gains_by_light_passes(likelihood: Likelihood, start: Start) -> bool:
-    is_wide = start.basis.rank >= _MANY_COLUMNS and not isinstance(start.whitener.matrix, Compact)
-    return start.sample is not None or (is_wide and not boundary.is_bounded(likelihood.family))
+def _hastened(likelihood: Likelihood, start: Start) -> Start:
+    """Further on, by passes for the score alone."""
+    if start.sample is not None:
+        return start._replace(point=approach(likelihood.score, start))
+    if not likelihood.family.is_natural:
+        return start
+    point = light_steps(likelihood.score, start.point, start.whitener, math.inf, 2)
+    return start._replace(point=point, is_hastened=True)
 
 
 def least_deviance(likelihood: Likelihood, point: Floats, dispersion: float) -> float | None:
@@ -143,7 +147,7 @@ def _with_theta(poisson: Likelihood, start: Start, summit: Summit, totals: Total
     if math.isfinite(theta):
         joint = JointLikelihood(poisson.blocks, poisson.family, poisson.shape)
         point = np.append(summit.point, math.log(theta))
-        found = climb(joint, start._replace(point=point, sample=None), totals)
+        found = climb(joint, start._replace(point=point, sample=None, is_hastened=False), totals)
         assert isinstance(found, Summit)  # the Poisson fit would have met any separation
         theta = math.exp(found.point[-1])
         error = theta / math.sqrt(found.last.surface.information[-1, -1])

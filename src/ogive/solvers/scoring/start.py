@@ -35,6 +35,7 @@ class Start(NamedTuple):
     # A sample that has a finite optimum, which proves that all the rows have one too.
     sample: Likelihood | None = None
     deviance: float = 0.0  # as the sample estimates it
+    is_hastened: bool = False  # whether light steps are to follow each of Newton's
 
     @property
     def units(self) -> Floats:
@@ -89,7 +90,6 @@ def approach(score_at: Callable[[Floats], Floats], start: Start) -> Floats:
     """A better point from the score alone, by the BFGS method, for as long as that pays."""
     inverse, point = start.whitener.inverse(), start.point
     score, enough = score_at(point), _LAST_GAIN * start.deviance / 2
-    first_gain = score @ inverse @ score
     for _ in range(_MOST_ROUGH_STEPS):
         step = inverse @ score
         later = score_at(point + step)
@@ -103,9 +103,6 @@ def approach(score_at: Callable[[Floats], Floats], start: Start) -> Floats:
         rate = later_gain / gain  # about the square of the relative error of the information
         if rate > 0.5:
             break
-        if (
-            later_gain * rate * max(1e3 * rate**2, 1e-4) <= enough
-            or later_gain < 1e-12 * first_gain
-        ):
+        if later_gain * rate * max(1e6 * rate**3, 1e-4) <= enough:
             return point + inverse @ score
     return point

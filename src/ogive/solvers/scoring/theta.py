@@ -56,7 +56,7 @@ class JointLikelihood(Likelihood):
                     np.array([weighted_sum(rows, slope), weighted_sum(rows, bend)]),
                 )
 
-        deviance, score, information, mixed, (slope, bend) = self.blocks.reduce(step)
+        deviance, score, information, mixed, (slope, bend) = self.reduce(step)
         full = _extended(information.compact(self.shape), np.append(mixed, bend))
         return Surface(deviance, np.append(score, slope), full)
 
