@@ -7,6 +7,7 @@ connections, Dask's own messages included, so whatever goes through the schedule
 import argparse
 import warnings
 from collections import Counter
+from functools import cache
 
 import dask.dataframe as dd
 import numpy as np
@@ -34,37 +35,43 @@ JOBS = {
 }
 
 
-def counts():
-    """This process's tally. It hangs on a class that every process has imported by name."""
-    if not hasattr(TCP, "tally"):
-        TCP.tally, write = Counter(), TCP.write
+counts = Counter()  # of this process
 
-        async def counted(self, *arguments, **options):
-            size = await write(self, *arguments, **options)
-            TCP.tally["bytes"] += size
-            return size
 
-        TCP.write = counted
-    return TCP.tally
+def count_bytes():
+    write = TCP.write
+
+    async def counted(self, *arguments, **options):
+        size = await write(self, *arguments, **options)
+        counts["bytes"] += size
+        return size
+
+    TCP.write = counted
+
+
+def tally():
+    return counts.copy()
+
+
+@cache
+def predictors(rows):
+    frame = regression(rows, COLUMNS, levels=[20]).to_pandas()
+    firms = np.random.default_rng(0).integers(1000, size=rows)
+    return frame.assign(f0=frame["f0"].cat.as_unordered(), firm=firms)
 
 
 def partition(number, rows):
-    counts()["partitions"] += 1
-    frame = regression(rows, COLUMNS, levels=[20]).to_pandas()
-    rng = np.random.default_rng(number)
-    noise = rng.normal(scale=0.3, size=(COLUMNS + 1, rows))  # so that no two partitions are alike
-    return frame.assign(
-        **{name: frame[name] + noise[j] for j, name in enumerate(frame.columns[: COLUMNS + 1])},
-        f0=frame["f0"].cat.as_unordered(),
-        firm=rng.integers(1000, size=rows),
-    )
+    """Partitions share most predictors, so that making them is quick."""
+    counts["partitions"] += 1
+    frame, noise = predictors(rows), np.random.default_rng(number).normal(size=(2, rows))
+    return frame.assign(y=frame["y"] + noise[0], x0=frame["x0"] + noise[1])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--partitions", type=int, default=16)
     parser.add_argument("--rows", type=int, default=500_000, help="in each partition")
-    parser.add_argument("-k", default="", help="only the jobs with this text in their name")
+    parser.add_argument("--jobs", nargs="+", default=list(JOBS), choices=list(JOBS))
     options = parser.parse_args()
     data = dd.from_map(
         partition, range(options.partitions), rows=options.rows, meta=partition(0, 9)[:0]
@@ -81,18 +88,21 @@ def main():
         scheduler_kwargs=pages,
     )
     with cluster, Client(cluster) as client, warnings.catch_warnings(action="ignore"):
+        count_bytes()
+        client.run(count_bytes)
 
         def total():
-            return sum(client.run(counts).values(), counts().copy())
+            return sum(client.run(tally).values(), tally())
 
-        for name, job in JOBS.items():
-            if options.k in name:
-                before = total()
-                job(data)
-                spent = total() - before
-                passes = spent["partitions"] // options.partitions
-                print(f"| {name} | {passes} | {spent['bytes'] / 1e6:.2f} |", flush=True)
+        for name in options.jobs:
+            before = total()
+            JOBS[name](data)
+            spent = total() - before
+            passes = spent["partitions"] // options.partitions
+            print(f"| {name} | {passes} | {spent['bytes'] / 1e6:.2f} |", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    from benchmarks import cluster  # by its name, which is how the workers find it
+
+    cluster.main()

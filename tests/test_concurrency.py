@@ -109,6 +109,13 @@ def test_a_child_forked_after_fits_gives_the_same_answers(kind):
         assert_same(result, wanted[job])
 
 
+@can_fork
+def test_a_forked_child_codes_long_text_columns():
+    long = pl.concat([FRAME] * 40).with_columns(pl.col("year").cast(pl.Categorical))
+    wanted = og.lm("y ~ g + year", long).tidy()
+    assert_same(forked(og.lm, "y ~ g + year", long).tidy(), wanted)
+
+
 def from_files(small, large):
     fits = [og.lm("y ~ x + g", small), og.lm("y ~ x + g", large)]
     assert [fit.training.source.in_memory for fit in fits] == [True, False]

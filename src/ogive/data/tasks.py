@@ -101,7 +101,8 @@ class Partitions:
     def _graph(
         self, labels: Sequence[Any], work: Callable[..., Any], arguments: Mapping[int, Any] | None
     ) -> tuple[dict[Any, Any], list[Any]]:
-        labels = list(labels or self.frame.columns[:1])
+        numbers = [label for label, dtype in self.frame.dtypes.items() if dtype.kind in "biuf"]
+        labels = list(labels or numbers[:1] or self.frame.columns[:1])  # any will do for counting
         plan = self._reading(labels)
         graph, parts = dict(plan.graph), plan.parts
         name, packed, keys = _new_name("pass"), cloudpickle.dumps(work), []

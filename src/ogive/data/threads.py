@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import copy_context
 from functools import cache, lru_cache
 from itertools import chain, islice
 from numbers import Integral
@@ -213,7 +214,7 @@ def _on_pool(work: Callable[[T], S], items: Iterator[T], threads: int) -> Iterat
     pending: deque[Future[S]] = deque()
     try:
         for item in items:
-            pending.append(pool.submit(work, item))
+            pending.append(pool.submit(copy_context().run, work, item))
             if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:

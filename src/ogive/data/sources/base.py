@@ -89,11 +89,11 @@ class Source(ABC):
     def time_unit(self, name: str) -> Literal["day", "second"] | None:
         """What a column's numbers count since 1970, if it holds dates or datetimes."""
         values = self.specimen(name) if name in self.names else ()
-        kind = _type_name(values)
+        kind = type_name(values)
         if kind.lower() in ("", "object"):
             times = (value for value in values if isinstance(value, dt.date | np.datetime64))
             first = next((value for value in times if value == value), None)
-            kind = "datetime" if isinstance(first, dt.datetime) else _type_name(first)
+            kind = "datetime" if isinstance(first, dt.datetime) else type_name(first)
             kind = kind or ("" if first is None else "date")
         if re.match(r"[dD]ate(32|$)|datetime64\[[YMWD]\]", kind):  # M is months, m minutes
             return "day"
@@ -173,7 +173,8 @@ def check_loadable(rows: int, width: int, purpose: str, whole: str) -> None:
         )
 
 
-def _type_name(values: Any) -> str:
+def type_name(values: Any) -> str:
+    """What its own library calls the type of a column; "" for a list."""
     return str(getattr(values, "dtype", getattr(values, "type", "")))
 
 

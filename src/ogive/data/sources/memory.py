@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -12,9 +13,14 @@ import polars as pl
 from ogive.data.blocks import Blocks, LocalBlocks, even_slices
 from ogive.data.columns import Block, Column, Factor, Integers
 from ogive.data.frames import Reader, library_of, reader
-from ogive.data.sources.base import Source, block_of, snapshot
+from ogive.data.sources.base import Source, block_of, snapshot, type_name
 from ogive.data.tables import Library, Table, make_table
+from ogive.data.threads import parallel_map
 from ogive.errors import OgiveError, missing_column
+
+# Coding a long text column takes as long as a fit does, and needs little of Python.
+_ROWS_WORTH_THREADS = 200_000
+_TEXT = re.compile(r"(?i)(large_)?str|categorical")
 
 
 class MemorySource(Source):
@@ -69,6 +75,10 @@ class MemorySource(Source):
         return self._readers[name]
 
     def _blocks(self, names: Sequence[str], rows: int) -> Blocks[Block]:
+        if self.size > _ROWS_WORTH_THREADS:
+            unread = (name for name in names if name not in self._readers)
+            texts = [name for name in unread if _TEXT.match(type_name(self.specimen(name)))]
+            list(parallel_map(self._reader, texts))
         readers, size = {name: self._reader(name) for name in names}, self.size
         if size <= rows:
             return LocalBlocks([block_of(readers, slice(0, size))])
