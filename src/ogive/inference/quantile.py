@@ -14,18 +14,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from ogive.data.blocks import Blocks, LocalBlocks
+from ogive.data.blocks import Blocks
 from ogive.data.columns import Floats, Integers
-from ogive.data.progress import track
-from ogive.data.threads import parallel_map
 from ogive.inference import wald
 from ogive.numerics.matrix import Matrix, Rows
 from ogive.numerics.moments import moments
 from ogive.numerics.order import quantiles
 from ogive.numerics.products import Products, products
-from ogive.solvers.quantile.problem import Space, uniforms, weights_of, with_weight
+from ogive.solvers.quantile.problem import Space, weights_of, with_weight
 from ogive.solvers.quantile.simplex import Simplex
-from ogive.solvers.quantile.solve import FEW_ROWS, solve_quantiles
+from ogive.solvers.quantile.solve import refit_at_random, solve_quantiles
 
 KINDS = {
     "nid": "nid (a density for each row, from nearby quantiles)",
@@ -251,26 +249,15 @@ def bootstrap(planes: Planes, draws: int, seed: int) -> Errors:
 
     Unlike drawing rows, this never loses a rare level, and it needs only passes over blocks.
     """
-    blocks, space, starts = planes.rows, planes.space, list(planes.coefs)
-    if space.count <= FEW_ROWS:
-        blocks = LocalBlocks(list(blocks.results(lambda rows: rows)))  # encoded once
-
-    def refit(draw: int) -> list[Floats]:
-        def reweigh(rows: Rows) -> Rows:
-            return rows._replace(w=rows.weighted(-np.log1p(-uniforms(rows, seed, draw, 1))))
-
-        return [v.coef for v in solve_quantiles(blocks.map(reweigh), space, planes.taus, starts)]
-
-    # Small refits are mostly Python, and large ones use the threads themselves.
-    run = parallel_map if FEW_ROWS / 8 < space.count <= FEW_ROWS else map
-    coefs = np.array(list(track(run(refit, range(draws)), "Bootstrap", draws)))
+    space = planes.space
+    coefs = refit_at_random(planes.rows, space, planes.taus, list(planes.coefs), draws, seed)
     roots = (coefs - coefs.mean(axis=0)).transpose(1, 2, 0) / math.sqrt(draws - 1)
     blind = []
     for root, slack in zip(roots, planes.slacks, strict=True):
         # Ties can pin the plane, so that no refit moves it.
         vectors, sizes, _ = np.linalg.svd(np.linalg.solve(space.whitening.T, root), False)
         blind.append(vectors[:, : draws - 1][:, sizes[: draws - 1] <= 10 * slack].T)
-    return Errors(roots, np.ones((len(starts),) * 2), tuple(blind))
+    return Errors(roots, np.ones((len(roots),) * 2), tuple(blind))
 
 
 def equal_slopes(errors: Errors, coefs: Floats, first: int) -> tuple[int, float]:

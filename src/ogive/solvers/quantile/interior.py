@@ -39,6 +39,8 @@ def approach(
     `share` is a guess at the share of the weight that lies below the optimum.
     """
     x, w, coef = rows.x, weights_of(rows), start.copy()
+    # A slight tilt leads to the lowest of several optima, as the simplex method prefers.
+    pull = pull - 0.02 * share * x.width / x.size * x.transposed_times(w)
     residuals = rows.net_y - x.times(start)
     margin = float(np.abs(residuals).mean()) + precision
     over = np.maximum(residuals, 0) + margin

@@ -16,10 +16,7 @@ from ogive.numerics.products import products
 from ogive.solvers.quantile.bands import Band, Ruler, finish
 from ogive.solvers.quantile.interior import approach
 from ogive.solvers.quantile.problem import Space, Vertex, jitter_size, jittered, weights_of
-from ogive.solvers.quantile.simplex import Simplex
-
-# Beyond this many columns the interior point method leads the way.
-FEW_COLUMNS = 30
+from ogive.solvers.quantile.simplex import FEW_COLUMNS, Simplex
 
 
 def is_wide(x: Matrix) -> bool:
@@ -94,7 +91,7 @@ def _settle(
 ) -> Vertex:
     """The optimum, by the simplex method on `count` or more of the rows nearest to a plane."""
     distances = np.abs(rows.net_y - rows.x.times(near)) / ruler.spread(rows.x)
-    least = 2 * rows.x.width + 10 * sum(cells.size for cells in rows.x.cells)
+    least = 2 * rows.x.width + 2 * sum(cells.size for cells in rows.x.cells)
     count = min(max(count, least), len(distances) - 1)
     reach = float(np.partition(distances, count)[count]) * (1 + 1e-9)
 

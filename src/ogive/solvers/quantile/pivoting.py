@@ -26,17 +26,18 @@ def descend(
     ray: Floats,
     prefer: Floats,
     noise: float,
+    steps: int,
 ) -> None:
     """Follow the steepest edge to its lowest point, again and again, until none leads down.
 
     `x` is columns x rows. `sides` is 1 for a row above the plane, -1 below it and 0 for the rows
     that it is held to. Row j of `directions` lifts the plane by 1 at row `held[j]` and leaves the
     other held rows in place. `moved` adds up the steps, and `ray` the edges that fall for ever.
-    All from `residuals` to `ray` are updated in place.
+    All from `residuals` to `ray` are updated in place. `steps` is a limit, or 0 for the usual one.
     """
-    width, size = x.shape
+    size = x.shape[1]
     speeds, times, rows = np.empty(size), np.empty(size), np.empty(size, np.int64)
-    for _ in range(1000 + 200 * width):
+    for _ in range(steps or 1000 + 200 * len(x)):
         edge, sign, fall = _steepest_edge(w, gradient, held, directions, prefer, noise)
         if edge < 0:
             return
@@ -60,8 +61,47 @@ def descend(
 
 
 @kernel
+def descend_each(
+    x: Floats,
+    weights: Floats,
+    pulls: Floats,
+    start: Floats,
+    small: float,
+    moves: Floats,
+    prefer: Floats,
+    noise: float,
+) -> None:
+    """`descend` from the residuals `start`, for each row of `weights`, `pulls` and `moves`."""
+    width, size = x.shape
+    for draw in range(len(weights)):
+        w, residuals, sides, gradient = weights[draw], start.copy(), np.empty(size), -pulls[draw]
+        held, directions, ray = np.full(width, FREE), np.eye(width), np.zeros(width)
+        begin(x, w, residuals, small, sides, gradient, held)
+        descend(
+            x,
+            w,
+            residuals,
+            sides,
+            gradient,
+            held,
+            directions,
+            moves[draw],
+            ray,
+            prefer,
+            noise,
+            np.int64(0),
+        )
+
+
+@kernel
 def begin(
-    x: Floats, w: Floats, residuals: Floats, small: float, sides: Floats, gradient: Floats
+    x: Floats,
+    w: Floats,
+    residuals: Floats,
+    small: float,
+    sides: Floats,
+    gradient: Floats,
+    held: Integers,
 ) -> None:
     """Disturb the residuals by rounding's worth, so that no step stalls among tied rows."""
     luck = 1
@@ -69,6 +109,9 @@ def begin(
         luck = luck * 48271 % 2147483647
         residuals[i] += (abs(residuals[i]) + small) * (luck - 2**30) * 1e-22
         sides[i] = 1.0 if residuals[i] >= 0 else -1.0
+    for row in held:
+        if row >= 0:
+            residuals[row] = sides[row] = 0
     _add_rows_below(x, w, sides, gradient)
 
 

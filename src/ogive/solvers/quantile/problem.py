@@ -24,6 +24,9 @@ from ogive.data.columns import Floats
 from ogive.numerics.cholesky import Whitener
 from ogive.numerics.matrix import Matrix, Rows
 
+# Streams this far apart do not overlap: 2^128 over the golden ratio, as NumPy jumps.
+_JUMP = 0x9E3779B97F4A7C15F39CC0605CEDC835
+
 
 @dataclass(frozen=True, eq=False)
 class Space:
@@ -73,12 +76,16 @@ def with_weight(rows: Rows) -> Rows:
     return rows if rows.w is None or rows.w.all() else rows.take(rows.w > 0)
 
 
-def uniforms(rows: Rows, *seed: int) -> Floats:
-    """A uniform number for each row, fixed by the seed and by the row's place in the data."""
-    bits = np.random.PCG64(seed)
-    bits.advance(int(rows.place.start))
-    draws = np.random.Generator(bits).random(rows.place.size or len(rows.y))
-    return draws if rows.place.kept is None else draws[rows.place.kept]
+def uniforms(rows: Rows, seed: int, draws: Sequence[int] = (0,)) -> Floats:
+    """Draws x rows uniform numbers, each fixed by the seed, its draw and its place in the data."""
+    rng, at = np.random.Generator(bits := np.random.PCG64(seed)), 0
+    found = np.empty((len(draws), rows.place.size or len(rows.y)))
+    for draw, values in zip(draws, found, strict=True):
+        first = int(rows.place.start) + draw * _JUMP
+        bits.advance(first - at)
+        rng.random(out=values)
+        at = first + len(values)
+    return found if rows.place.kept is None else found[:, rows.place.kept]
 
 
 def jitter_size(rows: Rows, space: Space, start: Floats) -> float:
@@ -90,7 +97,7 @@ def jitter_size(rows: Rows, space: Space, start: Floats) -> float:
 
 
 def jittered(rows: Rows, size: float) -> Rows:
-    return rows._replace(offset=size * (uniforms(rows, 1) - 0.5))
+    return rows._replace(offset=size * (uniforms(rows, 1)[0] - 0.5))
 
 
 def stack(pieces: Sequence[Rows]) -> Rows:

@@ -12,7 +12,7 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dgesv
+from scipy.linalg.lapack import dgesv, dgetrf
 
 from ogive.data.columns import Floats, Integers
 from ogive.errors import OgiveError
@@ -22,6 +22,8 @@ from ogive.solvers.quantile.problem import Space, Vertex, weights_of
 # A slope below this share of the total weight is rounding, and counts as level.
 _LEVEL = 2e-14
 _ATTEMPTS = 8
+# Beyond this many columns, steps are so costly that other methods lead the way.
+FEW_COLUMNS = 30
 
 
 class _State(NamedTuple):
@@ -74,16 +76,43 @@ class Simplex:
         self._descend(state, 0)
         return self._through(state.held)
 
+    def refit(self, weights: Floats, tau: float, start: Floats) -> Floats:
+        """The optimum for each row of other `weights`. It is quick, as it proves nothing."""
+        residuals = self.rows.y - self.rows.x.times(start)
+        small = self.space.small_residual(residuals, start) or 1e-100
+        pulls, moves = tau * weights @ self.z.T, np.zeros((len(weights), len(self.z)))
+        prefer = _preference(len(self.z), 1)
+        _kernels().descend_each(self.z, weights, pulls, residuals, small, moves, prefer, self.noise)
+        return start + moves @ self.space.whitening
+
     def _begin(self, residuals: Floats, pull: Floats, small: float) -> _State:
         width, size = self.z.shape
         parts = np.zeros(width), np.zeros(width)
         free = np.zeros(width, np.int64) - 1
         state = _State(residuals.copy(), np.empty(size), -pull, free, np.eye(width), *parts)
-        _kernels().begin(self.z, self.w, state.residuals, small or 1e-100, *state[1:3])
+        if FEW_COLUMNS < width <= size and small:
+            self._hold_nearest(state, small)
+        _kernels().begin(self.z, self.w, state.residuals, small or 1e-100, *state[1:4])
         return state
 
-    def _descend(self, state: _State, way: int) -> None:
-        _kernels().descend(self.z, self.w, *state, _preference(len(self.z), way), self.noise)
+    def _hold_nearest(self, state: _State, small: float) -> None:
+        """Hold the plane to its nearest independent rows, which saves a step for each."""
+        width, size = self.z.shape
+        nearness = 1 / (np.abs(state.residuals) / small + 1e-4)
+        factors, swaps, _ = dgetrf((self.z * nearness).T, overwrite_a=True)
+        order = np.arange(size)
+        for place, other in enumerate(swaps):
+            order[place], order[other] = order[other], order[place]
+        held = order[:width]
+        if (np.abs(factors.diagonal()) / nearness[held]).min() < 1e-3:
+            return
+        state.held[:], state.directions[:] = held, np.linalg.inv(self.z[:, held])
+        state.moved[:] = state.residuals[held] @ state.directions
+        state.residuals[:] -= state.moved @ self.z
+
+    def _descend(self, state: _State, way: int, steps: int = 0) -> None:
+        prefer = _preference(len(self.z), way)
+        _kernels().descend(self.z, self.w, *state, prefer, self.noise, steps)
 
     def _through(self, held: Integers) -> Floats:
         """The plane through these rows. Whitening is left out, which keeps round numbers round."""
@@ -109,6 +138,10 @@ class Simplex:
 
     def _is_alone(self, state: _State, coef: Floats, slack: float) -> bool:
         """Whether the opposite preference ends on the same plane. Ties can block a level edge."""
+        before = state.moved.copy()
+        self._descend(state, -1, steps=4)
+        if np.abs(state.moved - before).max() > 1e3 * slack:
+            return False
         self._descend(state, -1)
         if state.held.min() < 0:
             return False

@@ -9,24 +9,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ogive.data.blocks import Blocks
+from ogive.data.blocks import Blocks, LocalBlocks
 from ogive.data.columns import Floats
+from ogive.data.progress import track
 from ogive.data.threads import parallel_map, single_blas_thread
 from ogive.numerics.basis import Basis
 from ogive.numerics.least_squares import Solution
 from ogive.numerics.matrix import Rows
 from ogive.solvers.quantile.bands import Band, Ruler, finish
-from ogive.solvers.quantile.memory import solve_all, solve_band
+from ogive.solvers.quantile.memory import is_wide, solve_all, solve_band
 from ogive.solvers.quantile.problem import (
     Space,
     Vertex,
     jitter_size,
     jittered,
     stack,
+    uniforms,
     weights_of,
     with_weight,
 )
-from ogive.solvers.quantile.simplex import not_solved
+from ogive.solvers.quantile.simplex import Simplex, not_solved
 
 # Up to this many rows are solved as they are.
 FEW_ROWS = 8000
@@ -55,7 +57,7 @@ def solve_quantiles(
     blocks: Blocks[Rows], space: Space, taus: Sequence[float], starts: Sequence[Floats]
 ) -> list[Vertex]:
     """The optimum at each tau, for `working_rows`. A start that is near saves some time."""
-    taus = [min(max(tau, _LEAST_TAU), 1 - _LEAST_TAU) for tau in taus]
+    taus = _within_reach(taus)
     width = len(space.sizes)
     # This size balances the work on the sample against that on the band.
     size = max((space.count * math.sqrt(width) / 2) ** (2 / 3), 40 * width)
@@ -67,6 +69,45 @@ def solve_quantiles(
     if not all(vertex.is_optimal for vertex in vertices):
         raise not_solved()
     return vertices
+
+
+def _within_reach(taus: Sequence[float]) -> list[float]:
+    return [min(max(tau, _LEAST_TAU), 1 - _LEAST_TAU) for tau in taus]
+
+
+def refit_at_random(
+    blocks: Blocks[Rows],
+    space: Space,
+    taus: Sequence[float],
+    optima: Sequence[Floats],
+    draws: int,
+    seed: int,
+) -> Floats:
+    """Draws x taus x columns: the optimum when each weight is times an exponential draw."""
+
+    def weights(rows: Rows, some: Sequence[int]) -> Floats:
+        return rows.weighted(-np.log(1 - uniforms(rows, seed, some)))
+
+    def by_passes(some: Sequence[int]) -> Floats:
+        weighed = blocks.map(lambda rows: rows._replace(w=weights(rows, some)[0]))
+        return np.array([[vertex.coef for vertex in solve_quantiles(weighed, space, taus, optima)]])
+
+    def together(some: Sequence[int]) -> Floats:
+        w = np.concatenate([weights(rows, some) for rows in pieces], axis=1).take(used, axis=1)
+        pairs = zip(_within_reach(taus), optima, strict=True)
+        return np.stack([simplex.refit(w, tau, start) for tau, start in pairs], axis=1)
+
+    refit, each = by_passes, 1
+    if space.count <= FEW_ROWS:
+        pieces = list(blocks.results(lambda rows: rows))
+        blocks, whole = LocalBlocks(pieces), stack(pieces)
+        if not is_wide(whole.x):
+            simplex, used = Simplex(with_weight(whole), space), np.flatnonzero(weights_of(whole))
+            refit, each = together, min(50, 1 + 2**16 // len(whole.y))
+    # Draw 0 is the jitter's. Large refits use the threads themselves.
+    batches = [range(1, draws + 1)[i : i + each] for i in range(0, draws, each)]
+    run = parallel_map if space.count <= FEW_ROWS else map
+    return np.concatenate(list(track(run(refit, batches), "Bootstrap", len(batches))))
 
 
 class _Sample(NamedTuple):
