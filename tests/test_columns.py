@@ -204,3 +204,11 @@ def test_long_identifiers_are_never_merged():
 def test_options_of_the_wrong_kind(options, message):
     with pytest.raises(og.OgiveError, match=message):
         og.lm("y ~ 1", {"y": Y}, **options)
+
+
+@pytest.mark.parametrize("kind", [pl.String, pl.Categorical])
+def test_long_text_columns_with_gaps(kind):
+    pl.Series(["held by another column"], dtype=pl.Categorical)
+    fit = og.lm("y ~ x", pl.DataFrame({"y": Y * 500, "x": pl.Series(G * 500, dtype=kind)}))
+    assert_allclose(list(fit.coef.values()), [6.25, -2.75, -0.5])
+    assert fit.missing == 500

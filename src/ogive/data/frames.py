@@ -121,6 +121,7 @@ def _from_numpy_times(values: Any) -> Floats:
 
 
 def _polars_reader(series: pl.Series, name: str) -> Reader:
+    """Uses nothing that polars runs on its own threads, which a forked process does not have."""
     dtype = series.dtype
     if isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
         return _polars_factor(series).__getitem__
@@ -132,7 +133,8 @@ def _polars_reader(series: pl.Series, name: str) -> Reader:
         ticks = _TICKS_A_SECOND[getattr(dtype, "time_unit", "ns")]
         return lambda rows: series[rows].to_physical().to_numpy() / ticks
     if dtype == pl.Boolean:
-        return logical(series.fill_null(False).to_numpy(), series.is_null().to_numpy()).__getitem__
+        codes = _polars_codes(series.cast(pl.Int8))
+        return logical(codes > 0, codes < 0).__getitem__
     if dtype == pl.Object:
         return _python_reader(series.to_list(), name)
     raise _unusable(name, f"values of type {dtype}")
@@ -157,18 +159,19 @@ def _polars_factor(series: pl.Series) -> Factor:
     if kind == "text":
         series = series.cast(pl.Categorical(pl.Categories.random()))
     # A Categorical's codes are shared with other columns, so only those that occur are kept.
-    present = series.unique().drop_nulls()
-    raw = _polars_codes(present)
-    table = np.full(int(raw.max(initial=0)) + 2, -1)
-    distinct = _factor(np.arange(len(raw)), present.to_list(), kind, sort=True)
-    table[raw] = distinct.codes
-    codes = small_codes(table, len(distinct.levels)).take(_polars_codes(series))
-    return Factor(codes, distinct.levels, kind)
+    raw = _polars_codes(series)
+    row_of = np.full(int(raw.max()) + 2, -1)
+    row_of[raw] = np.arange(len(raw))
+    present = np.flatnonzero(row_of[:-1] >= 0)
+    distinct = _factor(np.arange(len(present)), series[row_of[present]].to_list(), kind, sort=True)
+    table = np.full(len(row_of), -1, distinct.codes.dtype)
+    table[present] = distinct.codes
+    return Factor(table.take(raw), distinct.levels, kind)
 
 
 def _polars_codes(series: pl.Series) -> Any:
-    codes = series.to_physical()
-    return (codes.cast(pl.Int32).fill_null(-1) if codes.has_nulls() else codes).to_numpy()
+    codes = series.to_physical().to_numpy()
+    return np.where(np.isnan(codes), -1, codes).astype(np.int32) if series.has_nulls() else codes
 
 
 def _pandas_reader(series: Any, name: str) -> Reader:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from ogive.data.forks import fork_safe
 from ogive.errors import OgiveError, did_you_mean
 
 __all__ = ["Info", "info", "load", "names"]
@@ -42,6 +43,7 @@ def info(name: str) -> Info:
     return Info(*(entry[field] for field in Info._fields))
 
 
+@fork_safe
 def load(name: str) -> pl.DataFrame:
     """A bundled data set as a polars frame. Factors keep the order of levels that R gives them.
 

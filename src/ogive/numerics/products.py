@@ -13,6 +13,8 @@ from ogive.numerics.matrix import Cells, Matrix
 
 # From this many dense columns on, a sparse product beats counting column by column.
 _COLUMNS_FOR_SPARSE_PRODUCT = 12
+# For a few long columns, BLAS is faster with one at a time than with a product of matrices.
+_MOST_COLUMNS_ONE_BY_ONE = 24
 
 
 class Products(NamedTuple):
@@ -69,23 +71,29 @@ def _condense(table: Any, left: Cells, right: Cells) -> Floats:
 
 def products(x: Matrix, w: Floats | None = None) -> Products:
     """X'WX for one block. Weights may be negative."""
-    if w is None:
-        weighted, dense = x.dense, x.dense @ x.dense.T
-    elif x.cells or w.min(initial=0) < 0:
-        weighted = x.dense * w
-        dense = weighted @ x.dense.T
-    else:
-        weighted = x.dense * np.sqrt(w)  # BLAS halves the work for a matrix times its transpose
-        dense = weighted @ weighted.T
     if not x.cells:
-        return Products(dense, (), ())
+        return Products(_dense_products(x.dense, w), (), ())
+    weighted = x.dense if w is None else x.dense * w
     mixed = tuple(cells_by_dense(cells, weighted) for cells in x.cells)
     pairs = []
     for i, cells in enumerate(x.cells):
         pairs += [_cells_by_cells(cells, other, w) for other in x.cells[:i]]
         is_known = x.intercept and cells.values is None
         pairs.append(mixed[i][:, 0] if is_known else _cells_by_cells(cells, cells, w))
-    return Products(dense, mixed, tuple(pairs))
+    return Products(_dense_products(x.dense, w), mixed, tuple(pairs))
+
+
+def _dense_products(columns: Floats, w: Floats | None) -> Floats:
+    width, size = columns.shape
+    if width <= _MOST_COLUMNS_ONE_BY_ONE and size >= 500 * width + 2000:
+        square = np.empty((width, width))
+        for j, column in enumerate(columns):
+            square[j, j:] = square[j:, j] = columns[j:] @ (column if w is None else column * w)
+        return square
+    if w is not None and w.min(initial=0) < 0:
+        return (columns * w) @ columns.T
+    scaled = columns if w is None else columns * np.sqrt(w)
+    return scaled @ scaled.T  # BLAS halves the work for a matrix times its transpose
 
 
 def cross(left: Matrix, right: Matrix, w: Floats) -> Floats:

@@ -146,6 +146,7 @@ def _fold_totals(fit: Any, sample: Sample, folds: Integers, scorer: Scorer) -> F
     return np.column_stack([_refit_fold(fit, sample, folds, number, scorer) for number in numbers])
 
 
+@np.errstate(invalid="ignore")
 def _refit_fold(fit: Fit, sample: Sample, folds: Integers, number: int, scorer: Scorer) -> Floats:
     try:
         other = refit(fit, sample.take(np.flatnonzero(folds != number)))

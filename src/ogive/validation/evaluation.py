@@ -92,6 +92,8 @@ def _training_source(fits: list[Any]) -> Source:
     return sources[0]
 
 
+# Densities of zero in some rows and of infinity in others leave the log score undefined.
+@np.errstate(invalid="ignore")
 def _score(
     fits: list[Any], new: Source | None, scorer: Scorer, codes: Integers | None, size: int
 ) -> _Totals:
@@ -131,7 +133,8 @@ def _stream(
 
     # One block here first, so that what the fits work out from their own rows can travel alone.
     step_for(fits)(blocks.first(lambda block: block))
-    return blocks.reduce(step_for([_without_rows(fit) for fit in fits]))
+    with np.errstate(invalid="ignore"):
+        return blocks.reduce(step_for([_without_rows(fit) for fit in fits]))
 
 
 def _without_rows(fit: Fit) -> Fit:
