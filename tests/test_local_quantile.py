@@ -25,6 +25,12 @@ def test_equals_the_quantiles_of_each_window(names, decimals):
     assert fit.glance()["min_window"].item() == windows.sum(axis=1).min()
 
 
+def test_one_new_row_is_predicted_as_among_many():
+    data = pl.DataFrame(np.random.default_rng(3).random((3000, 3)), ["x", "y", "w"])
+    fit = og.local_quantile("y ~ x", data, TAUS, radius=0.02, weights="w")
+    assert_allclose([fit.predict(data[row])[0] for row in range(20)], fit.fitted[:20], rtol=1e-12)
+
+
 def test_radius_one_is_each_weeks_own_quantile():
     flu = pl.read_csv(shared("seeds/flu-train.csv"))
     fit = og.local_quantile("PERCENT_POSITIVES ~ WEEK", flu, 0.9, radius=1)

@@ -17,6 +17,7 @@ CELL_SHARE = 0.2
 _MARGIN = 0.005
 # R stops at as many cells, or vertices, as there are rows, or at this many if that is more.
 _LEAST_ROOM = 200
+_TERMS_A_TASK = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,8 @@ class Cells:
     def interpolate(self, values: Floats, points: Floats) -> Floats:
         """The surface through each vertex's value and slopes (a row of `values`)."""
         points, surface = np.require(points, float, ["C", "W"]), np.zeros(points.shape[1])
-        in_parts(len(surface), lambda part: self._blend(points, part, values, surface[part], 0))
+        each = _TERMS_A_TASK // len(_opposite_terms(len(points)))
+        in_parts(len(surface), lambda at: self._blend(points, at, values, surface[at], 0), each)
         return surface
 
     def terms(self, points: Floats, part: slice) -> tuple[Integers, Floats]:

@@ -55,15 +55,24 @@ class MovingWindow:
                 f"the limit of {MOST_PAIRS:.0e} pairs. Predict on a grid of fewer points."
             )
         order, found = _tiled(points), np.empty((count, len(taus) + 1))
+        rows = self._rows_near(points[0])
 
         def fill(part: slice) -> None:
-            rows = (self.x, self.w, self.ranks, self.sorted_y)
             _slide(*rows, self.radius, taken(points, order[part]), taus, shifts, found[part])
 
         each = max(-(-count // get_threads()), _POINTS_WORTH_A_THREAD)
         list(parallel_map(fill, even_slices(count, each)))
         found = put_back(found, order)
         return found[:, :-1], found[:, -1]
+
+    def _rows_near(self, values: Floats) -> tuple[Floats, Floats, Integers, Floats]:
+        """The fields that hold rows: only those within reach, if that leaves most of them out."""
+        low = self.x[0].searchsorted(values.min(initial=np.inf) - 2 * self.radius)
+        high = self.x[0].searchsorted(values.max(initial=-np.inf) + 2 * self.radius, "right")
+        if 4 * (high - low) > len(self.w):
+            return self.x, self.w, self.ranks, self.sorted_y
+        ranks, renumbered = np.unique(self.ranks[low:high], return_inverse=True)
+        return self.x[:, low:high].copy(), self.w[low:high], renumbered, self.sorted_y[ranks]
 
     def sizes(self, step: int = 1) -> Floats:
         """The number of rows in the window of every `step`-th row."""

@@ -11,17 +11,19 @@ from ogive.data.blocks import even_slices
 from ogive.data.columns import Floats, Integers
 from ogive.data.threads import parallel_map
 
-_ROWS_A_TASK = 1 << 16
+# Moving fewer rows than this takes less time than starting a thread.
+_ROWS_A_TASK = 1 << 18
+_MOST_FOR_ARGSORT = 1 << 16
 
 
-def in_parts(count: int, work: Callable[[slice], object]) -> None:
+def in_parts(count: int, work: Callable[[slice], object], each: int = _ROWS_A_TASK) -> None:
     """Do some work on each stretch of `count` rows."""
-    list(parallel_map(work, even_slices(count, _ROWS_A_TASK)))
+    list(parallel_map(work, even_slices(count, each)))
 
 
 def sort_order(values: Floats) -> Integers:
     """An order that sorts finite values; for many of them, several times faster than argsort."""
-    if len(values) < _ROWS_A_TASK:
+    if len(values) < _MOST_FOR_ARGSORT:
         return values.argsort()
     # Plain integers sort fastest, so each gets a coarse value above its position.
     bits, low, keys = len(values).bit_length(), values.min(), np.empty(len(values), np.int64)
