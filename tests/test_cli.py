@@ -52,8 +52,9 @@ def cells(line):
     [
         ("lm 'mpg ~ wt' --vcov HC3 --weights hp", {"vcov": "HC3", "weights": "hp"}),
         ("lm 'mpg ~ wt' --cluster cyl,carb", {"cluster": ["cyl", "carb"]}),
-        ("lm 'mpg ~ I(k * wt)' --env k=2 --subset 'hp < 200'", {"env": {"k": 2}, "subset": "hp < 200"}),
-        ("lm 'mpg ~ factor(cyl)' --contrasts 'factor(cyl)=sum'", {"contrasts": {"factor(cyl)": "sum"}}),
+        ("lm 'mpg ~ I(k * wt)' --env k=2 --subset hp<200", {"env": {"k": 2}, "subset": "hp<200"}),
+        ("lm 'mpg ~ factor(cyl)' --contrasts 'factor(cyl)=sum'",
+         {"contrasts": {"factor(cyl)": "sum"}}),
         ("lm 'mpg ~ wt' --by am", {"by": "am"}),
         ("glm 'am ~ wt' --family binomial --link probit", {"family": "binomial", "link": "probit"}),
         ("rq 'mpg ~ wt' --tau 0.25,0.5 --tau 0.75", {"tau": [0.25, 0.5, 0.75]}),
@@ -201,6 +202,12 @@ def test_predict_from_every_model(name):
     found = table("predict m.json cars.csv --interval prediction --level 0.5")
     expected = fit.predict(MTCARS, interval="prediction", level=0.5)
     np.testing.assert_allclose(found["lower", "upper"], expected["lower", "upper"], rtol=1e-12)
+
+
+def test_predict_keeps_infinities_in_json():
+    fitted("glm-separated").save("m.json")
+    rows = json.loads(run("predict m.json cars.csv --type link --json").stdout)
+    assert len(rows) == 32 and "Inf" in [row["fit"] for row in rows]
 
 
 def test_predict_gives_columns_for_each_tau():

@@ -56,7 +56,7 @@ def test_a_closed_pipe_is_quiet_and_costs_no_file(arguments):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interruption_is_quiet_and_leaves_no_file(number):
-    pl.DataFrame({"speed": np.arange(10**6)}).write_parquet("new.parquet")
+    pl.DataFrame({"speed": np.arange(5 * 10**6) % 25}).write_parquet("new.parquet")
     before = set(os.listdir())
     process = start("predict", "m.json", "new.parquet", "--quantiles", ".1,.9", "-o", "out.json")
     while set(os.listdir()) == before and process.poll() is None:
@@ -64,6 +64,20 @@ def test_an_interruption_is_quiet_and_leaves_no_file(number):
     process.send_signal(number)
     assert (process.communicate(), process.returncode) == ((b"", b""), 128 + number)
     assert set(os.listdir()) == before
+
+
+def test_long_work_shows_progress_on_a_terminal():
+    import pty
+    import termios
+
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
+    code = "import ogive.cli, ogive.data.progress as p; p.QUIET_SECONDS = 0; ogive.cli.main()"
+    arguments = [sys.executable, "-c", code, "predict", "m.json", "cars"]
+    done = subprocess.run(arguments, stdout=subprocess.PIPE, stderr=terminal, check=True)
+    os.write(terminal, b"end")
+    assert b"Rows" in os.read(screen, 1000) and done.stdout.startswith(b"speed,dist,fit")
+    os.close(screen), os.close(terminal)
 
 
 def test_a_terminal_that_knows_only_ascii():

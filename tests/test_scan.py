@@ -211,9 +211,7 @@ def test_only_a_bare_parquet_query_is_read_as_its_file(tmp_path):
 
 
 @pytest.mark.parametrize(("padding", "is_kept"), [(" " * 20, True), ("", False)])
-def test_columns_of_a_medium_file_are_parsed_once_if_they_fit(
-    padding, is_kept, tmp_path, monkeypatch
-):
+def test_a_medium_file_is_parsed_once_if_it_fits(padding, is_kept, tmp_path, monkeypatch):
     path = tmp_path / "medium.csv"
     path.write_text("a,b,c\n" + f"1,2,x{padding}\n" * 2000 + "1.5,2,x\n")
     monkeypatch.setattr(scans, "SMALL_BYTES", path.stat().st_size // 2)

@@ -80,7 +80,7 @@ class Group(click.Group):
                 click.echo(f"Warning: {line}", err=True)
 
         warnings.simplefilter("always", OgiveWarning)
-        warnings.showwarning = show  # type: ignore[assignment]
+        warnings.showwarning = show
 
     def _reworded(self, message: str, context: click.Context) -> str:
         """The library's advice, such as sep=';', in the words of the command line."""
@@ -122,4 +122,4 @@ def _plain_text(error: UnicodeError) -> tuple[str, int]:
 def _discard_output() -> None:
     """Python flushes stdout as it exits, and would complain again."""
     if sys.stdout is sys.__stdout__:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

@@ -10,8 +10,7 @@ from typing import Any
 import click
 
 import ogive as og
-from ogive.cli import options as shared
-from ogive.cli import startup
+from ogive.cli import options as shared, startup
 from ogive.cli.console import Verb
 from ogive.cli.inputs import Input
 from ogive.cli.printing import print_table, strict_json
@@ -122,7 +121,7 @@ def _verb(model: str, about: str, examples: list[str], *own: Callable[..., Any])
 
 def _periods(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
     entries = (text.rpartition("=") for text in texts)
-    lengths = {name.strip(): click.FLOAT.convert(it, option, context) for name, _, it in entries}
+    lengths = {name.strip(): click.FLOAT(it, option, context) for name, _, it in entries}
     return lengths[""] if list(lengths) == [""] else lengths or None
 
 

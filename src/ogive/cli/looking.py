@@ -8,8 +8,7 @@ from typing import Any
 import click
 
 import ogive as og
-from ogive.cli import options as shared
-from ogive.cli import startup
+from ogive.cli import options as shared, startup
 from ogive.cli.console import Verb
 from ogive.cli.inputs import Input
 from ogive.cli.printing import print_table, strict_json

@@ -51,7 +51,7 @@ def numbers(*flags: str, help: str) -> Callable[[F], F]:
     """An option for a list of numbers, which may be repeated or separated by commas."""
 
     def parse(context: click.Context, option: click.Parameter, texts: Any) -> list[float] | None:
-        return [click.FLOAT.convert(item, option, context) for item in _items(texts)] or None
+        return [click.FLOAT(item, option, context) for item in _items(texts)] or None
 
     return click.option(*flags, multiple=True, metavar="NUMBER,...", callback=parse, help=help)
 

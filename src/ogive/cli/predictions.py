@@ -67,7 +67,8 @@ class Predictor:
     def frames(self, rows: Rows) -> Iterator[pl.DataFrame]:
         """Each batch of the input, with the predictions beside it."""
         done, prefix = 0, None
-        for kept, values in track(rows.batches(self._needed(rows.names)), "Batches of rows"):
+        batches = rows.batches(self._needed(rows.names))
+        for kept, values in track(batches, "Rows", None, lambda batch: batch[0].height):
             try:
                 added = self._columns(values)
             except OgiveError as error:
@@ -83,7 +84,7 @@ class Predictor:
         """The columns to read as values. What is in the others never matters."""
         designs = self._designs
         needed = [*getattr(self.fit, "by", ()), *(n for it in designs for n in it.predictors)]
-        optional = []
+        optional: list[str] = []
         if weights := self.options.get("weights"):
             optional += [weights] if weights in names else parse_expression(weights).names()
         if designs[0].response and len(designs[0].response.columns) > 1:  # the number of trials

@@ -20,7 +20,8 @@ class Rows:
 
     def __init__(self, table: Any, texts: Sequence[str], output: str) -> None:
         self._values = og.scan(table.lazy()) if isinstance(table, pl.DataFrame) else table
-        self._written, self._output = self._values.as_written(), output
+        self._written: Any = self._values.as_written()
+        self._output = output
         self.names = self._values.names
         self._texts = [name for name in texts if name in self.names]
 
@@ -32,7 +33,7 @@ class Rows:
             return
         # A Parquet file has one schema, so a late decimal must be known from the start.
         schema = self._values.schema if self._output == "parquet" else {}
-        frames = (frame.cast(schema) for frame in self._values.batches())
+        frames: Iterator[pl.DataFrame] = (frame.cast(schema) for frame in self._values.batches())
         if self._written is not None and self._texts:
             frames = map(self._with_texts, frames, self._written.scan.batches(self._texts))
         yield from ((frame, frame) for frame in frames)

@@ -91,10 +91,17 @@ def _as_text(series: pl.Series) -> pl.Series:
 
 def _json(frames: Iterator[pl.DataFrame], stream: IO[bytes]) -> None:
     before = "["
-    for frame in frames:
-        for row in frame.iter_rows(named=True):
-            stream.write(f"{before}\n{strict_json(row)}".encode())
-            before = ","
+    for frame in (frame for frame in frames if frame.height):
+        # polars is many times faster, but writes infinities as null and cannot write bytes.
+        if any(
+            it.dtype == pl.Binary or (it.dtype.is_float() and it.is_infinite().any())
+            for it in frame
+        ):
+            rows = list(map(strict_json, frame.iter_rows(named=True)))
+        else:
+            rows = frame.write_ndjson().rstrip().split("\n")
+        stream.write(f"{before}\n".encode() + ",\n".join(rows).encode())
+        before = ","
     stream.write(b"[]\n" if before == "[" else b"\n]\n")
 
 

@@ -29,7 +29,7 @@ class Finding(NamedTuple):
 
 def findings(subject: Subject) -> list[Finding]:
     fits = dict.fromkeys([subject.fit, subject.inner.fit])
-    notes = [getattr(fit, "notes" if subject.by else "cautions", list)() for fit in fits]
+    notes: list[Any] = [getattr(fit, "notes" if subject.by else "cautions", list)() for fit in fits]
     found = [Finding("Warning", note) for note in dict.fromkeys(chain(*notes))]
     for title, check in _checks(subject):
         # A check that these data do not allow, such as one among constant fitted values, is silent.

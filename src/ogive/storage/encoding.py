@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -67,17 +68,18 @@ class Encoder:
         return {"$": tag, "id": number, **content}
 
     def _record(self, record: Any) -> dict[str, Any]:
+        kind: Any = type(record)
         record = _without_env(record)
-        names = records.field_types(type(record))
+        names = records.field_types(kind)
         content = {"fields": {name: self.encode(getattr(record, name)) for name in names}}
-        if results := self._results(record):
+        if results := self._results(record, records.remembered_types(kind)):
             content["remembered"] = {name: self.encode(value) for name, value in results.items()}
         return content
 
-    def _results(self, record: Any) -> dict[str, Any]:
+    def _results(self, record: Any, names: Iterable[str]) -> dict[str, Any]:
         """What is worked out from the training rows on demand, which a loaded fit could not do."""
         results = {}
-        for name in records.remembered_types(type(record)):
+        for name in names:
             if name == _PROFILE and name not in vars(record):
                 self._profiling += max(record.nobs, 2000) * record.rank**2
                 if self._profiling > _MOST_PROFILING:
