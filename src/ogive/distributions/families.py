@@ -7,7 +7,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -81,7 +81,9 @@ class Family(ABC):
     @cached_property
     def eta_range(self) -> tuple[float, float]:
         """The linear predictors that give a possible mean."""
-        return _eta_range(self.link, self.mean_range)
+        with np.errstate(divide="ignore"):
+            low, high = sorted(self.link(np.array(self.mean_range)).tolist())
+        return low, high
 
     def allows(self, eta: Floats) -> bool:
         """Whether every linear predictor gives a possible mean."""
@@ -292,13 +294,6 @@ def by_count(function: Callable[[Floats], Floats], y: Floats) -> Floats:
     return function(y)
 
 
-@cache
-def _eta_range(link: Link, mean_range: tuple[float, float]) -> tuple[float, float]:
-    with np.errstate(divide="ignore"):
-        low, high = sorted(link(np.array(mean_range)).tolist())
-    return low, high
-
-
 def _times_log_ratio(y: Floats, mu: Floats) -> Floats:
     return y * np.log(y / mu + _TINY)
 
@@ -321,11 +316,16 @@ def family_of(name: str, link: str | None = None) -> Family:
     >>> family_of("Gamma(link = 'log')")
     Gamma(link=<log link>)
     """
-    if isinstance(name, str) and (call := _R_CALL.fullmatch(name)):
+    return _family(str(name), None if link is None else str(link))
+
+
+@lru_cache(maxsize=64)
+def _family(name: str, link: str | None) -> Family:
+    if call := _R_CALL.fullmatch(name):
         if call[2] and link not in (None, call[2]):
             raise OgiveError(f"family={name!r} and link={link!r} name different links. Give one.")
         name, link = call[1], call[2] or link
-    key = re.sub(r"[_. -]", "", str(name).lower())
+    key = re.sub(r"[_. -]", "", name.lower())
     if key not in _SPELLINGS:
         raise OgiveError(f"family={name!r} is not known. {did_you_mean(name, FAMILIES)}")
     kind = FAMILIES[_SPELLINGS[key]]

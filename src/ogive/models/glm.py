@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from ogive.data.blocks import Blocks
 from ogive.data.columns import Integers
 from ogive.data.sources import as_source, restarting
-from ogive.data.threads import single_blas_thread
+from ogive.data.threads import capped_blas, single_blas_thread
 from ogive.distributions.families import Family, family_of
 from ogive.errors import warn
 from ogive.formula.frame import Frame
@@ -24,6 +23,7 @@ from ogive.models.glm_fit import GeneralizedLinearModel, is_cheap_to_read
 from ogive.models.glm_response import as_proportions, check_kind, checked
 from ogive.models.groups import by_group
 from ogive.numerics.matrix import Place, Rows
+from ogive.solvers.scoring.likelihood import held
 from ogive.solvers.scoring.solve import solve
 from ogive.solvers.scoring.survey import Offer, survey
 
@@ -79,7 +79,7 @@ def glm(
         return by_group(call, data, by)
     source = as_source(data)
     # BLAS threads that are woken between passes go on spinning, and take a core from the next.
-    with nullcontext() if source.in_memory and source.size < _FEW_ROWS else single_blas_thread:
+    with capped_blas() if source.in_memory and source.size < _FEW_ROWS else single_blas_thread:
         fit = _fit(call, call.prepare(source), chosen)
         for caution in fit.cautions():
             warn(caution)
@@ -88,13 +88,23 @@ def glm(
 
 def _fit(call: Call, data: ModelData, family: Family) -> GeneralizedLinearModel:
     check_kind(data.design, family)
-    surveyed = survey(
-        _offers(data, family), family, data.source.size if data.source.in_memory else None
-    )
+    label = data.design.response_label
+
+    def accepted(rows: Rows) -> Rows:
+        return as_proportions(checked(rows, family, label))
+
+    if data.rows.is_single:
+        blocks = held(data.rows, accepted)
+        surveyed = survey(blocks.map(Offer.of), family)
+    else:
+        blocks, source = data.rows.map(as_proportions), data.source
+        surveyed = survey(
+            _offers(data, accepted), family, source.size if source.in_memory else None
+        )
     totals = surveyed.totals
     common = common_fields(call, data, totals.counts)
     found = solve(
-        data.rows.map(as_proportions),
+        blocks,
         family,
         surveyed,
         is_cheap_to_read(data, totals.counts.missing),
@@ -122,18 +132,18 @@ def _fit(call: Call, data: ModelData, family: Family) -> GeneralizedLinearModel:
     )
 
 
-def _offers(data: ModelData, family: Family) -> Blocks[Offer]:
+def _offers(data: ModelData, accepted: Callable[[Rows], Rows]) -> Blocks[Offer]:
     """The blocks for the first pass, which checks the response and draws a sample."""
-    design, label = data.design, data.design.response_label
-    if data.rows.is_single or design.encoder.dense_width != len(design.names):
-        return data.rows.map(lambda rows: Offer.of(as_proportions(checked(rows, family, label))))
-    bare = replace(design, formula=f"{label} ~ 0", codings={})
+    design = data.design
+    if design.encoder.dense_width != len(design.names):
+        return data.rows.map(lambda rows: Offer.of(accepted(rows)))
+    bare = replace(design, formula=f"{design.response_label} ~ 0", codings={})
 
     def offer(frame: Frame) -> Offer:
         def take(kept: Integers) -> Rows:
             values = {name: value[kept] for name, value in frame.values.items()}
             return as_proportions(design.rows(Frame(values, Place(0, len(kept)))))
 
-        return Offer(as_proportions(checked(bare.rows(frame), family, label)), take)
+        return Offer(accepted(bare.rows(frame)), take)
 
     return data.frames.map(offer)

@@ -43,7 +43,7 @@ def feasible_start(likelihood: Likelihood, start: Floats, average: float) -> Flo
             likelihood.blocks.results(lambda r: family.allows(predictor(weighted_only(r), point)))
         )
 
-    if not is_bounded(family) or is_feasible(start):
+    if is_feasible(start):
         return start
     middle = family.link(family.first_guess(np.array([average]), None, average))[0]
     room = min(abs(middle - end) for end in family.eta_range)

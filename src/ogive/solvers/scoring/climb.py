@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ogive.data.columns import Floats
+from ogive.distributions.families import Family
 from ogive.errors import OgiveError
 from ogive.solvers.scoring import boundary
 from ogive.solvers.scoring.likelihood import Likelihood
@@ -36,6 +37,8 @@ class Summit(NamedTuple):
 def climb(likelihood: Likelihood, start: Start, totals: Totals) -> Summit | Separation:
     """Reach the optimum, inside the range of possible means or on its boundary."""
     family = likelihood.family
+    if not boundary.is_bounded(family):
+        return _reached(_ascend(likelihood, start, totals), family)
     point = boundary.feasible_start(likelihood, start.point, totals.average)
     if point is None:
         raise OgiveError(
@@ -46,16 +49,21 @@ def climb(likelihood: Likelihood, start: Start, totals: Totals) -> Summit | Sepa
     summit = _ascend(likelihood, start, totals, may_give_up=bool(boundary.edges(family)))
     if summit is None and boundary.edges(family):
         summit = _along_barrier(likelihood, start, totals)
+    summit = _reached(summit, family)
+    if isinstance(summit, Separation):
+        return summit
+    count = boundary.rows_on_boundary(likelihood, summit.point, totals.average)
+    return summit._replace(on_boundary=count)
+
+
+def _reached(summit: Summit | Separation | None, family: Family) -> Summit | Separation:
     if summit is None:
         raise OgiveError(
             f"The fit did not converge: the {family.name} likelihood with the {family.link.name} "
             "link seems to have no maximum for these data. Look for extreme values, use fewer "
             "terms, or change the link."
         )
-    if isinstance(summit, Separation):
-        return summit
-    count = boundary.rows_on_boundary(likelihood, summit.point, totals.average)
-    return summit._replace(on_boundary=count)
+    return summit
 
 
 def _ascend(
@@ -79,16 +87,26 @@ def _ascend(
         was_steady, blocked = is_steady, blocked + here.was_blocked
         if may_give_up and blocked >= _MOST_BLOCKED_STEPS:
             return None
-        is_whole = len(here.step) == likelihood.shape.width  # there may be theta as well
-        if count == 4 and here.drift > 0.5 and is_whole and (found := separated_levels(likelihood)):
-            return found
         # Variances that go on growing while the deviance hardly falls are the sign of separation.
-        if here.drift > 0.2 and here.gain * rows < 1e-2 * first_deviance and count % 2 == 0:
-            if is_whole and (found := find_separation(likelihood, here.step, start.units)):
-                return found
-            if _is_flat(likelihood, here, count):
-                return Summit(here, count, here.point, is_flat=True)
+        is_suspect = here.drift > 0.2 and here.gain * rows < 1e-2 * first_deviance
+        if count % 2 == 0 and (found := _runaway(likelihood, start, here, count, is_suspect)):
+            return found
     return None
+
+
+def _runaway(
+    likelihood: Likelihood, start: Start, here: Iterate, count: int, is_suspect: bool
+) -> Summit | Separation | None:
+    """Why the steps do not shrink, if that can be shown yet."""
+    found = None
+    if len(here.step) == likelihood.shape.width:  # theta is added only where there is no separation
+        if count == 4 and here.drift > 0.5:
+            found = separated_levels(likelihood)
+        if is_suspect:
+            found = found or find_separation(likelihood, here.step, start.units)
+    if found is None and is_suspect and _is_flat(likelihood, here, count):
+        return Summit(here, count, here.point, is_flat=True)
+    return found
 
 
 def _has_arrived(likelihood: Likelihood, here: Iterate) -> bool:

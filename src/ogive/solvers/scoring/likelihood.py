@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
@@ -21,6 +21,7 @@ from ogive.solvers.scoring.newton import Surface
 T = TypeVar("T")
 
 _KEPT_BYTES = 2**22
+_SMALL_VALUES = 2**14
 _PIECE_ROWS = 22_000
 
 
@@ -30,12 +31,14 @@ class Likelihood:
 
     blocks: Blocks[Rows]
     family: Family
-    shape: Matrix  # the working columns of no rows
+    shape: Matrix  # the working columns of few rows or none
 
     @classmethod
     def of(cls, blocks: Blocks[Rows], family: Family, basis: Basis) -> Self:
         """From blocks of the model's own columns."""
-        working = held(blocks, lambda rows: Rows(basis.apply(rows.x), *rows[1:4], rows.place))
+        if isinstance(blocks, _Small) and basis.apply(blocks.rows.x) is blocks.rows.x:
+            return cls(blocks, family, blocks.rows.x)
+        working = held(blocks, lambda rows: Rows(basis.apply(rows.x), *rows[1:5]))
         return cls(working, family, working.first(lambda rows: rows.x.without_rows()))
 
     def __call__(self, point: Floats, observed: bool) -> Surface:
@@ -72,12 +75,12 @@ class Likelihood:
 
     def reduce(self, step: Callable[[Rows], T]) -> T:
         """The sum of a step with many temporary arrays, taken on pieces that keep them small."""
-        tables = math.prod(sorted(cells.size for cells in self.shape.cells)[-2:])
 
         def in_pieces(rows: Rows) -> T:
-            if rows.x.size <= (most := max(_PIECE_ROWS, tables)):
+            if rows.x.size <= _PIECE_ROWS:
                 return step(rows)
-            pieces = map(rows.take, even_slices(rows.x.size, most))
+            table = math.prod(sorted(cells.size for cells in rows.x.cells)[-2:])
+            pieces = map(rows.take, even_slices(rows.x.size, max(_PIECE_ROWS, table)))
             return functools.reduce(add, map(step, pieces))
 
         return self.blocks.reduce(in_pieces)
@@ -113,10 +116,29 @@ class Likelihood:
         return found[:, 0], found[:, 1:]
 
 
+class _Small(Blocks[Rows]):
+    """One block that is too small for BLAS to use threads on, so that a pass is a plain call."""
+
+    is_single = True
+
+    def __init__(self, rows: Rows) -> None:
+        self.rows = rows
+
+    def first(self, step: Callable[[Rows], T]) -> T:
+        return step(self.rows)
+
+    def results(self, step: Callable[[Rows], T]) -> Iterator[T]:
+        return iter((step(self.rows),))
+
+    def reduce(self, step: Callable[[Rows], T], merge: Callable[[T, T], T] = add) -> T:
+        return step(self.rows)
+
+
 def held(blocks: Blocks[Rows], transform: Callable[[Rows], Rows]) -> Blocks[Rows]:
     """The blocks seen through `transform`, which is not run again on those that are small."""
     if blocks.is_single:
-        return LocalBlocks([blocks.first(transform)])
+        rows = blocks.first(transform)
+        return _Small(rows) if rows.x.dense.size <= _SMALL_VALUES else LocalBlocks([rows])
     return blocks.keep(transform, lambda rows: rows.x.dense.nbytes + 4 * rows.y.nbytes, _KEPT_BYTES)
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -103,13 +102,13 @@ def _begin(
     blocks: Blocks[Rows], sample: Blocks[Rows] | None, family: Family, totals: Totals
 ) -> tuple[Start, Floats | None]:
     """The start, from the sample if that can be, and any direction that separates the sample."""
-    whole = cache(lambda: from_responses(blocks, family, totals.average))
     if sample is None or boundary.is_bounded(family):
-        return whole(), None
+        return from_responses(blocks, family, totals.average), None
     start = from_responses(sample, family, totals.average)
-    kept = start.basis.kept
-    if len(kept) < start.basis.width and not np.array_equal(kept, whole().basis.kept):
-        return whole(), None
+    if start.basis.rank < start.basis.width:  # only all the rows can say what is aliased
+        whole = from_responses(blocks, family, totals.average)
+        if not np.array_equal(start.basis.kept, whole.basis.kept):
+            return whole, None
     likelihood = Likelihood.of(sample, family, start.basis)
     step = None
     for here in islice(iterates(likelihood, start.point), _MOST_SAMPLE_ITERATIONS):
