@@ -158,3 +158,16 @@ def test_a_streamed_file_is_never_held(passes, tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert passes and peak < 30 * data.estimated_size() / 2
+
+
+@pytest.mark.parametrize("response", ["rounded", "binary"])
+def test_tied_rows_far_from_the_band_still_decide_uniqueness(response, monkeypatch):
+    data, taus = simulate(4000, response), np.arange(1, 10) / 10
+    led = og.rq("y ~ many + rare", data, taus)
+    monkeypatch.setattr("ogive.solvers.quantile.memory.FEW_COLUMNS", 100)
+    assert_same(led, led.update())
+
+
+def test_a_factor_of_hundreds_of_levels():
+    data = simulate(3000).with_columns(level=(pl.int_range(3000) % 299).cast(pl.String) + "th")
+    assert_optimal(og.rq("y ~ x + level + g", data, [0.5]))

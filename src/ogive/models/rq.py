@@ -90,7 +90,7 @@ def _fit(call: Call, data: ModelData, taus: tuple[float, ...]) -> QuantileModel:
     return QuantileModel(
         **common,
         taus=taus,
-        unique=tuple(vertex.is_unique for vertex in found),
+        unique=tuple(vertex.level is None for vertex in found),
         basis=start.basis,
         space=space,
         working=np.array([vertex.coef for vertex in found]),

@@ -74,7 +74,12 @@ class _Trial(NamedTuple):
             residuals, slack = rows.y - rows.x.times(vertex.coef), vertex.slack
         else:
             residuals, slack = -rows.x.times(vertex.ray), 1e-10
-        return (is_below & (residuals > slack)) | (~is_below & (residuals < -slack))
+        rises, falls = residuals > slack, residuals < -slack
+        if vertex.level is not None:
+            # A row on the plane may block the way to other optima.
+            speeds = rows.x.times(vertex.level) * ~(rises | falls)
+            rises, falls = rises | (speeds < -1e-7), falls | (speeds > 1e-7)
+        return (is_below & rises) | (~is_below & falls)
 
 
 class _Strays(NamedTuple):

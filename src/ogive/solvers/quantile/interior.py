@@ -12,6 +12,7 @@ import numpy as np
 
 from ogive.data.columns import Floats
 from ogive.numerics.cholesky import Whitener, whiten
+from ogive.numerics.compact import Compact, Square, selector
 from ogive.numerics.matrix import Matrix, Rows
 from ogive.numerics.products import products
 from ogive.solvers.quantile.problem import Space, weights_of
@@ -46,13 +47,13 @@ def approach(
     over = np.maximum(residuals, 0) + margin
     point = _Point(over, np.maximum(-residuals, 0) + margin, share * w, (1 - share) * w)
     # Keeps steps finite where these rows alone leave a coefficient unbounded.
-    damping = np.diag(1e-9 * space.weight / margin * space.sizes**2)
+    damping = 1e-9 * space.weight / margin * space.sizes**2
     enough = precision * x.width * w.mean()
     for _ in range(_MOST_STEPS):
         if not point.gap() > enough:
             break
         ease = 1 / (point.over / point.below + point.under / point.above)
-        whitener = whiten(products(x, ease).assemble(x) + damping)
+        whitener = whiten(_damped(products(x, ease).compact(x), damping))
         _, guess = _newton(x, pull, point, ease, whitener, -point.over, -point.under)
         target = (_advance(point, guess)[0].gap() / point.gap()) ** 3 * point.gap() / (2 * len(w))
         over_by = (target - guess.below * guess.over) / point.below - point.over
@@ -61,6 +62,15 @@ def approach(
         point, length = _advance(point, step)
         coef += length * change
     return coef
+
+
+def _damped(gram: Square, damping: Floats) -> Square:
+    """With `damping` added to the diagonal, and a large factor still set apart."""
+    if not isinstance(gram, Compact):
+        return gram + np.diag(damping)
+    is_level = gram.spine != 0
+    others = selector(np.flatnonzero(~is_level), len(gram))
+    return gram + Compact(damping * is_level, others, others * damping)
 
 
 def _newton(

@@ -62,9 +62,9 @@ class Vertex(NamedTuple):
 
     coef: Floats
     is_optimal: bool = False
-    is_unique: bool = False
     slack: float = 0.0  # a residual within this of zero may count as lying on either side
     ray: Floats | None = None
+    level: Floats | None = None  # a direction in which the loss stays the same, if there is one
 
 
 def weights_of(rows: Rows) -> Floats:

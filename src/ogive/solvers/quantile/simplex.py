@@ -134,18 +134,26 @@ class Simplex:
         if not (astray <= slack and excess <= level and imbalance <= 100 * level):
             return None
         slack -= 4 * min(float((residuals * state.sides).min()), 0.0)
-        return Vertex(coef, True, excess < -level or self._is_alone(state, coef, slack), slack)
+        way = None if excess < -level else self._level_way(state, coef, slack)
+        if way is not None:
+            way = way @ space.whitening / math.sqrt(way @ way)
+        return Vertex(coef, True, slack, level=way)
 
-    def _is_alone(self, state: _State, coef: Floats, slack: float) -> bool:
-        """Whether the opposite preference ends on the same plane. Ties can block a level edge."""
+    def _level_way(self, state: _State, coef: Floats, slack: float) -> Floats | None:
+        """Where the opposite preference leads, if anywhere. Ties can block a level edge."""
         before = state.moved.copy()
         self._descend(state, -1, steps=4)
         if np.abs(state.moved - before).max() > 1e3 * slack:
-            return False
+            return state.moved - before
         self._descend(state, -1)
         if state.held.min() < 0:
-            return False
-        return bool(np.abs(self._through(state.held) - coef) @ self.space.sizes <= 10 * slack)
+            return state.ray
+        distance = np.abs(self._through(state.held) - coef) @ self.space.sizes
+        return (
+            state.moved - before
+            if distance > 10 * slack and (state.moved != before).any()
+            else None
+        )
 
 
 @lru_cache(maxsize=1)
