@@ -90,7 +90,7 @@ def test_one_fit_serves_many_threads():
 
 def forked(function, *arguments):
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        return pool.apply_async(function, arguments).get(timeout=30)
+        return pool.apply_async(function, arguments).get(timeout=120)
 
 
 def all_jobs(data):

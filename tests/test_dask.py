@@ -108,6 +108,8 @@ def test_weights_and_subsets_given_beside_the_frame(form):
     plain = og.lm("y ~ x", FRAME, weights="w", subset="x > 0")
     assert_same(fit.tidy(), plain.tidy())
     assert_same(fit.update(". ~ 1").tidy(), plain.update(". ~ 1").tidy())
+    grouped = og.lm("y ~ x", data, weights=convert(data.w), by="g")
+    assert_same(grouped.tidy(), og.lm("y ~ x", FRAME, weights="w", by="g").tidy())
     assert list(fit.augment().columns[:3]) == ["y", "x", ".fitted"]
 
 

@@ -1,4 +1,4 @@
-"""Many small fits, from a frame to the table of coefficients. Answers are each group's first slope."""
+"""Many small fits, from a frame to its coefficients. Answers are each group's first slope."""
 
 import numpy as np
 import polars as pl
@@ -27,7 +27,7 @@ def ours(model, **options):
 
 
 def on_polars(fit):
-    """A peer that works on polars. It is handed pandas, and converts that once, in its first run."""
+    """A peer that works on polars. It is handed pandas, which it converts in its first run."""
     converted = {}
 
     def run(d):

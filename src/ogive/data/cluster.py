@@ -100,7 +100,8 @@ class DaskSource(Source):
         """All columns come along if there is room, for the sake of `augment` and `update`."""
         check_loadable(self.size, len(names), purpose, "its compute()")
         if self.size * len(self._labels) <= MOST_LOADED_VALUES:
-            names = list(self._labels)
+            names = self.names
+        names = [*names, *(name for name in self._labels if name not in self.names)]
         labels = {name: self._label(name) for name in names if name not in self.attached}
         frame = self._partitions.frame[list(labels.values())].compute()
         columns = {name: frame[label] for name, label in labels.items()}

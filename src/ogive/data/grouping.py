@@ -173,7 +173,8 @@ class Part(MemorySource):
 
     def _reader(self, name: str) -> Reader:
         if name not in self._readers:
-            column = self._grouping.column(name)[self._rows]
+            whole, rows = self._grouping.column(name), self._rows
+            column = whole[rows] if isinstance(whole, Factor) else whole.take(rows)
             self._readers[name] = _without_spare_text(column).__getitem__
         return self._readers[name]
 

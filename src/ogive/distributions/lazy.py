@@ -94,7 +94,7 @@ class LazyDistribution(Distribution):
     def z_score(self, y: Any, seed: Seed = 0) -> Any:
         return self._ask(lambda part, at, s: part.z_score(at, _seed(s)), y, self._seeds(seed))
 
-    def _quantile(self, at: Any) -> Any:
+    def _quantile(self, *at: Any, **named: Any) -> Any:
         raise NotImplementedError("Each chunk answers the public methods for itself.")
 
     _cdf = _logpdf = _quantile

@@ -42,9 +42,8 @@ def by_group(call: Call, data: Any, by: str | Sequence[str]) -> GroupedFit:
     source = as_source(data)
     keys = key_names(by, source.names)
     columns = tuple(dict.fromkeys([*keys, *_columns_used(call, source)]))
-    source = source.loaded(columns, "by=")
     options = (call.options.get(name) for name in ("weights", "subset", "cluster"))
-    grouping = Grouping(selection_of(source, *options)[1], keys)
+    grouping = Grouping(selection_of(source, *options)[1].loaded(columns, "by="), keys)
     call = call.settled()
     if not len(grouping):
         raise OgiveError(f"There are no groups: no row has a value in {' and '.join(keys)}.")

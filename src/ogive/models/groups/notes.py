@@ -43,7 +43,7 @@ def coefficient_lines(fits: Mapping[str, Any]) -> list[str]:
     """A row for each group, if the model has one number for each coefficient."""
     coefs = [getattr(fit, "coef", {}) for fit in fits.values()]
     names = list(dict.fromkeys(name for coef in coefs for name in coef))
-    if not names or np.ndim(coefs[0].get(names[0])):
+    if not names or np.ndim(coefs[0].get(names[0], 0)):
         return []
     values = (
         format_numbers([coef.get(name, np.nan) for coef in coefs], nan="NA") for name in names

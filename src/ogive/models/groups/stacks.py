@@ -127,7 +127,7 @@ def _lot(data: ModelData, grouping: Grouping, groups: Integers) -> Lot | None:
         for values in (rows.y, rows.w, rows.offset, rows.trials)
     )
     if not is_used.all():
-        w = is_used * (1.0 if w is None else w)
+        w = np.where(is_used, 1.0 if w is None else w, 0.0)
     x = np.ascontiguousarray(rows.x.to_array().T).reshape(-1, *is_used.shape).swapaxes(0, 1)
     assert y is not None
     return Lot(groups, Stack(x, y, w, offset, trials), positions, is_used, frame, places)
