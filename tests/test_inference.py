@@ -200,3 +200,25 @@ def lm(formula, **options):
 def test_refusals(action, message):
     with pytest.raises(og.OgiveError, match=message):
         action()
+
+
+@pytest.mark.filterwarnings("ignore:Two-way clustering gave")
+@pytest.mark.parametrize("tabled", [0, 2**22])
+@pytest.mark.parametrize("groups", [7, 400])
+def test_clusters_in_blocks_and_with_rows_of_no_weight(tabled, groups, monkeypatch):
+    rng = np.random.default_rng(groups)
+    a, b, x = rng.integers(groups, size=900), rng.integers(9, size=900), rng.normal(size=900)
+    weight = 1.0 * ((a != 3) & (b != 0) & (x < 1))
+    data = pl.DataFrame({"a": a, "b": b, "x": x, "y": np.sin(a + b) + x * np.cos(b), "w": weight})
+    plain = og.lm("y ~ x", data.filter(weight > 0))
+    scores = plain.model_matrix() * plain.residuals()[:, None]
+
+    def meat(keys):
+        sums = np.array([scores[keys[weight > 0] == k].sum(0) for k in set(keys[weight > 0])])
+        return sums.T @ sums * len(sums) / (len(sums) - 1)
+
+    monkeypatch.setattr("ogive.inference.sandwich._MOST_TABLED_SCORES", tabled)
+    monkeypatch.setattr("ogive.data.sources.base.MOST_BLOCK_ROWS", 100)
+    fit = og.lm("y ~ x", data, weights="w", cluster=["a", "b"], vcov="HC0")
+    bread = plain.vcov() / plain.sigma**2
+    assert_allclose(fit.vcov(), bread @ (meat(a) + meat(b) - meat(9 * a + b)) @ bread)

@@ -144,7 +144,7 @@ class Gaussian(Family):
         return np.where(y > 0 if self.link.name == "log" else y != 0, y, abs(average) / 10 or 1)
 
     def pull(self, y: Floats) -> Floats:
-        return -1.0 * ((y <= 0) & (self.link.name == "log"))
+        return np.where((y <= 0) & (self.link.name == "log"), -1.0, 0.0)
 
 
 class Binomial(Family):

@@ -51,7 +51,7 @@ def vif(fit: Any) -> Table:
 
 def _log_determinant(root: Floats) -> float:
     """Of `root` times its transpose."""
-    return 2 * float(np.log(np.abs(np.linalg.qr(root.T, "r").diagonal())).sum())
+    return 2 * float(np.log(np.abs(np.diagonal(np.linalg.qr(root.T, "r")))).sum())
 
 
 def breusch_pagan(fit: Any, *, studentize: bool = True) -> Table:

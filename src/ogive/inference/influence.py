@@ -9,13 +9,14 @@ import numpy as np
 
 from ogive.data.columns import Floats
 from ogive.inference.estimates import Estimates, Local
+from ogive.numerics.compact import Square
 from ogive.numerics.matrix import Matrix
 
 # Beyond this a row is fitted exactly by a coefficient of its own, and leaving it out is undefined.
 FULL_LEVERAGE = 1 - 1e-10
 
 
-def leverage(shape: Matrix, bread: Floats) -> Callable[[Local], Floats]:
+def leverage(shape: Matrix, bread: Square) -> Callable[[Local], Floats]:
     """The function that gives the hat values of a block."""
     form = shape.quadratic_form(bread)
 
@@ -59,6 +60,6 @@ def dfbetas(local: Local, measures: Influence, estimates: Estimates) -> Floats:
     root_weights = 1.0 if local.weights is None else np.sqrt(local.weights)
     # For a glm R uses the deviance residual here, which takes the sign of the response residual.
     pull = local.deviance_residuals() * root_weights / np.where(hat < 1, 1 - hat, np.inf)
-    changes = basis.coef(local.z.times(estimates.bread)) * pull
+    changes = basis.coef(local.z.times(np.asarray(estimates.bread))) * pull
     with np.errstate(divide="ignore", invalid="ignore"):
         return (changes / measures.sigma / np.sqrt(basis.variances(estimates.bread))[:, None]).T

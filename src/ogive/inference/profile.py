@@ -89,8 +89,8 @@ class _Search:
         """One step, if the surface is enough like a bowl. `solve` divides by the information."""
         # The step has a part that changes the coefficient, and a part that refits the others.
         step, along, dispersion = solve(score), solve(self.contrast), self._dispersion
-        variance, change = self.contrast @ along, self.contrast @ step
-        refit_gain = max(score @ step - change**2 / variance, 0)
+        variance, change = float(self.contrast @ along), float(self.contrast @ step)
+        refit_gain = max(float(score @ step) - change**2 / variance, 0)
         squared = (deviance - refit_gain - self._least) / dispersion
         if not (0 < squared < math.inf and change * self._reach < 0):
             return False

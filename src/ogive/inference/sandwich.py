@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ogive.data.blocks import Blocks, add
-from ogive.data.columns import Column, Factor, Floats, Integers
+from ogive.data.columns import Column, Factor, Floats, Integers, Mask
 from ogive.errors import OgiveError, check_choice, warn
 from ogive.formula.frame import CLUSTERS, WEIGHTS, Frame, row_name
 from ogive.formula.levels import Tally
@@ -20,10 +20,11 @@ from ogive.inference.influence import leverage
 from ogive.numerics.compact import Compact, Square, principal
 from ogive.numerics.distinct import Codebook, distinct
 from ogive.numerics.matrix import Cells, Matrix, Rows
-from ogive.numerics.products import Products, cross, products
+from ogive.numerics.products import Products, cells_by_dense, cross, products
 
 VCOV_KINDS = ("iid", "HC0", "HC1", "HC2", "HC3")
 MOST_CLUSTER_SCORES = 10**9
+_MOST_TABLED_SCORES = 2**22  # up to which every pair of two clusters gets its totals
 
 
 def check_vcov(vcov: str, cluster: Any) -> None:
@@ -38,7 +39,8 @@ def robust_covariance(
 ) -> Robust:
     """The sandwich for `kind`, clustered if the data have cluster columns."""
     shape = data.rows.first(lambda rows: local(rows.take(slice(0, 0))).z)
-    df_residual, counts = nobs - estimates.basis.rank, {}
+    df_residual = nobs - estimates.basis.rank
+    counts: dict[str, int] = {}
     if data.selection.clusters:
         meat, counts = _clustered_meat(data, local, shape)
     else:
@@ -83,7 +85,7 @@ class _Grouping(NamedTuple):
 
     codes: Callable[[tuple[Column, ...]], Integers]
     size: int  # of the range of codes
-    count: int  # of the groups that occur
+    found: int  # how many groups occur
 
 
 def _counting(frame: Frame) -> tuple[Column, ...]:
@@ -105,23 +107,40 @@ def _grouping(columns: Blocks[tuple[Column, ...]], which: int) -> _Grouping:
 
 
 def _crossing(
-    columns: Blocks[tuple[Column, ...]], first: _Grouping, second: _Grouping
+    columns: Blocks[tuple[Column, ...]], first: _Grouping, second: _Grouping, width: int
 ) -> _Grouping:
     """The pairs of two groupings. Often most have one row, and only the others need totals."""
 
     def keys(both: tuple[Column, ...]) -> Floats:
-        return first.codes(both) * float(second.size) + second.codes(both)
+        return places(both).astype(float)
 
-    cells = first.size * second.size
-    if cells <= 2**16:
-        sizes = columns.reduce(lambda both: np.bincount(keys(both).astype(np.intp), None, cells))
-        shared, count = np.flatnonzero(sizes > 1).astype(float), np.count_nonzero(sizes)
-    else:
-        seen, repeated = zip(*columns.results(lambda both: _repeats(keys(both))), strict=True)
-        known, across = _repeats(np.concatenate(seen))
-        shared, count = np.unique(np.concatenate([across, *repeated])), len(known)
+    def places(both: tuple[Column, ...]) -> Integers:
+        outer, inner = first.codes(both).astype(np.intp), second.codes(both)
+        return np.where(np.minimum(outer, inner) < 0, -1, outer * second.size + inner)
+
+    if (cells := first.size * second.size) * width <= _MOST_TABLED_SCORES:
+        occurs = columns.reduce(lambda both: _occurring(places(both), cells), np.logical_or)
+        return _Grouping(places, cells, int(np.count_nonzero(occurs)))
+    seen, repeated = zip(*columns.results(lambda both: _repeats(keys(both))), strict=True)
+    known, across = _repeats(np.concatenate(seen))
+    shared = np.unique(np.concatenate([across, *repeated]))
     codebook = Codebook(shared)
-    return _Grouping(lambda both: codebook.codes(keys(both)), len(shared), int(count))
+    return _Grouping(lambda both: codebook.codes(keys(both)), len(shared), len(known))
+
+
+def _occurring(codes: Integers, size: int) -> Mask:
+    occurs = np.zeros(size, bool)
+    occurs[codes] = True
+    return occurs
+
+
+def _renumbered(codes: Integers, size: int) -> tuple[Integers, Integers]:
+    """The codes that occur, and each row's place among them."""
+    if size > 32 * len(codes):
+        return np.unique(codes, return_inverse=True)
+    groups, places = np.flatnonzero(_occurring(codes, size)), np.empty(size, np.int32)
+    places[groups] = np.arange(len(groups))
+    return groups, places.take(codes)
 
 
 def _repeats(keys: Floats) -> tuple[Floats, Floats]:
@@ -137,7 +156,7 @@ def _clustered_meat(
 ) -> tuple[Square, dict[str, int]]:
     columns, nodes = data.frames.map(_counting), data.selection.clusters
     groupings = [_grouping(columns, which) for which in range(len(nodes))]
-    counts = {node.value: group.count for node, group in zip(nodes, groupings, strict=True)}
+    counts = {node.value: group.found for node, group in zip(nodes, groupings, strict=True)}
     large = shape.large_factor()
     width = _apart(shape, large).width
     for name, count in counts.items():
@@ -147,7 +166,7 @@ def _clustered_meat(
                 f"coefficients within the limit of {MOST_CLUSTER_SCORES:,}."
             )
     if len(groupings) == 2:
-        groupings.append(_crossing(columns, *groupings))
+        groupings.append(_crossing(columns, groupings[0], groupings[1], width))
 
     def step(rows: Rows) -> list[_Scores]:
         here = local(rows)
@@ -158,7 +177,7 @@ def _clustered_meat(
     for parts in data.rows.results(step):
         totals = [total.absorbing(part) for total, part in zip(totals, parts, strict=True)]
     meats = [
-        total.squared(shape, large) * (sign * group.count / (group.count - 1))
+        total.squared(shape, large) * (sign * group.found / (group.found - 1))
         for sign, group, total in zip((1, 1, -1), groupings, totals, strict=False)
     ]
     return sum(meats[1:], meats[0]), counts
@@ -203,14 +222,17 @@ def _totals(z: Matrix, scores: Floats, codes: Integers, size: int, large: int | 
         cells = z.cells[large]
         levels = csr_array((cells.scaled(scores), (codes, cells.codes)), (size, cells.size))
     groups: Any = slice(None)
-    if size > len(codes) // 2:
-        groups, codes = np.unique(codes, return_inverse=True)
+    if size > 2 * len(codes):
+        groups, codes = _renumbered(codes, size)
         size = len(groups)
     z = _apart(z, large)
     if not size:
         return _Scores(groups, np.empty((0, z.width)), levels, alone)
-    members = Matrix(np.empty((0, z.size)), (Cells(codes.astype(np.intp), size),), np.arange(size))
-    return _Scores(groups, cross(members, z, scores), levels, alone)
+    members = Cells(codes.astype(np.intp), size)
+    if z.order is None:
+        return _Scores(groups, cells_by_dense(members, z.dense * scores), levels, alone)
+    sums = cross(Matrix(np.empty((0, z.size)), (members,), np.arange(size)), z, scores)
+    return _Scores(groups, sums, levels, alone)
 
 
 def _apart(z: Matrix, large: int | None) -> Matrix:

@@ -88,7 +88,7 @@ def separated_levels(likelihood: Likelihood) -> Separation | None:
     plain = [i for i, c in enumerate(shape.cells) if c.values is None and c.contrast is None]
 
     def step(rows: Rows) -> tuple[Floats, ...]:
-        counted = 1.0 * (rows.weighted(np.ones(rows.x.size)) > 0)
+        counted = np.sign(rows.weighted(np.ones(rows.x.size)))
         both = counted * family.pull(rows.y), counted
         return tuple(np.array([rows.x.cells[i].totals(v) for v in both]) for i in plain)
 
@@ -139,7 +139,7 @@ def find_separation(likelihood: Likelihood, step: Floats, units: Floats) -> Sepa
 
 def _stays(family: Family, steps: Floats, rows: Rows) -> Mask:
     """The rows that cannot be separated, or that one of the steps does not move as they pull."""
-    return (family.pull(rows.y) * rows.x.times(steps.T) < _LEAST_MOVE).any(axis=0)
+    return (family.pull(rows.y) * rows.x.times(steps.T)).min(axis=0) < _LEAST_MOVE
 
 
 def _within(

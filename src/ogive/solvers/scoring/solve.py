@@ -130,7 +130,8 @@ def _finish(likelihood: Likelihood, start: Start, summit: Summit) -> Optimum:
         if math.isinf(surface.deviance):  # rounding took the last step over the boundary
             surface = likelihood(point := last.point, False)
         deviance, whitener = surface.deviance, whiten(surface.information)
-    bread, flat = whitener.inverse(), ()
+    bread = whitener.inverse()
+    flat: tuple[int, ...] = ()
     if summit.is_flat:
         growth = basis.variances(bread) / basis.variances(start.whitener.inverse())
         flat = tuple(np.flatnonzero(growth >= min(1e5, np.nanmax(growth))).tolist())

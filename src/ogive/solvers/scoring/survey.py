@@ -124,7 +124,7 @@ def _sample_size(x: Matrix) -> int:
 def _draw(offer: Offer, length: int) -> _Draw:
     place, boosts = offer.rows.place, _boosts(offer.rows)
     # Multiples of the golden ratio spread evenly over sorted rows, and miss no period.
-    tickets = place.positions() * 0.6180339887498949
+    tickets = np.multiply(place.positions(), 0.6180339887498949)
     tickets -= np.floor(tickets)
     if len(boosts) > 1:
         tickets /= boosts
