@@ -18,7 +18,10 @@ _MOST_FOR_ARGSORT = 1 << 16
 
 def in_parts(count: int, work: Callable[[slice], object], each: int = _ROWS_A_TASK) -> None:
     """Do some work on each stretch of `count` rows."""
-    list(parallel_map(work, even_slices(count, each)))
+    if count <= each:
+        work(slice(0, count))
+    else:
+        list(parallel_map(work, even_slices(count, each)))
 
 
 def sort_order(values: Floats) -> Integers:
@@ -46,6 +49,8 @@ def sort_order(values: Floats) -> Integers:
 
 def taken(values: Any, order: Integers) -> Any:
     """The values, or each row of them, in an order."""
+    if len(order) <= _ROWS_A_TASK:
+        return values.take(order, axis=-1)
     result = np.empty((*values.shape[:-1], len(order)), values.dtype)
 
     def fill(part: slice) -> None:

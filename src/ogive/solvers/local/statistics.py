@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ogive.data.columns import Floats, Integers
-from ogive.data.threads import parallel_map
+from ogive.data.threads import parallel_map, single_blas_thread
 from ogive.solvers.local.cells import Cells
 from ogive.solvers.local.kernels import add_smoother_products
 from ogive.solvers.local.neighbourhoods import LocalFits, Neighbourhoods, tasks
@@ -50,8 +50,9 @@ class Smoother:
             trace, fits = leverages(fit).sum(), fit.plain.take(w > 0)
             enp = direct_variances(fit.near, fits, w, np.ones(len(w))).sum()
         elif self._is_small:
-            whole = self._whole()
-            trace, enp = whole.trace(), np.vdot(whole, whole)
+            with single_blas_thread:  # waking its threads takes longer than these products
+                whole = self._whole()
+                trace, enp = whole.trace(), np.vdot(whole, whole)
         else:
             vv, vb, bb = self._products
             trace, enp = vb.trace(), (vv * bb).sum()
@@ -60,6 +61,10 @@ class Smoother:
     @cached_property
     def delta2(self) -> float:
         """tr R². It is exact, except on the direct surface of many rows."""
+        with single_blas_thread:
+            return self._delta2()
+
+    def _delta2(self) -> float:
         _, enp, delta1 = self.traces
         if self._is_small:
             residual = self._whole()
@@ -155,7 +160,8 @@ class Covariance:
             covariance = np.where(self.places[found] == wanted, self.values[found], 0)
             return np.einsum("ji,ji->i", covariance @ basis, basis)
 
-        found = parallel_map(of_part, _cell_parts(len(order), cells))
+        with single_blas_thread:
+            found = list(parallel_map(of_part, _cell_parts(len(order), cells)))
         return put_back(np.concatenate([np.empty(0), *found]), order)
 
 
