@@ -119,7 +119,7 @@ def _crossing(
         return np.where(np.minimum(outer, inner) < 0, -1, outer * second.size + inner)
 
     if (cells := first.size * second.size) * width <= _MOST_TABLED_SCORES:
-        occurs = columns.reduce(lambda both: _occurring(places(both), cells), np.logical_or)
+        occurs = columns.reduce(lambda both: _occurring(places(both), cells))  # adding is "or"
         return _Grouping(places, cells, int(np.count_nonzero(occurs)))
     seen, repeated = zip(*columns.results(lambda both: _repeats(keys(both))), strict=True)
     known, across = _repeats(np.concatenate(seen))

@@ -76,9 +76,10 @@ def light_steps(
         effects = whitener.matrix @ score_at(point)
         if not (later := effects @ effects) < gain / 20:
             return proved
-        proved, point, gain = point, point + effects @ whitener.matrix, later
-        if gain < 1e-18:
+        proved, point = point, point + effects @ whitener.matrix
+        if later * later < 1e-16 * gain < math.inf:  # the next step would be lost in rounding
             break
+        gain = later
     return point
 
 
