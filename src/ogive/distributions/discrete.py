@@ -231,7 +231,8 @@ class Binomial(_Trials, Katz):
         # The integrand is then a short sum of cosines, for which the midpoint rule is exact.
         count, spread = int(most + 1) // 2, self.prob * (1 - self.prob)
         sines = 4 * np.sin((np.arange(count) + 0.5) * np.pi / (2 * count)) ** 2
-        return -sum(np.expm1(self.size * np.log1p(-s * spread)) / s for s in sines) / count
+        terms = (np.expm1(self.size * np.log1p(-s * spread)) / s for s in sines)
+        return -sum(terms, np.zeros(1)) / count
 
     def _draw(self, rng: Generator, shape: Shape) -> Floats:
         return self._draw_trials(rng, self.prob, shape)

@@ -7,7 +7,7 @@ weighted rows, and H the same with each row times the density of its response at
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -181,7 +181,7 @@ def _kernel_products(planes: Planes) -> tuple[Products, ...]:
     from ogive.description.shared_passes import for_each_key
 
     blocks, widths = _weighted_residuals(planes), []
-    by_tau = blocks.map(lambda block: dict(enumerate(block[1])))
+    by_tau: Blocks[Mapping[int, Floats]] = blocks.map(lambda block: dict(enumerate(block[1])))
     spreads = for_each_key(by_tau, range(len(planes.taus)), _robust_sd)
     for place, tau in enumerate(planes.taus):
         h = _step(tau, planes.space.count)

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,7 +34,9 @@ class Ruler(NamedTuple):
 
     @staticmethod
     def of(space: Space, shape: Matrix) -> Ruler:
-        return Ruler(shape.quadratic_form(space.whitening.T @ space.whitening / shape.width))
+        return Ruler(
+            shape.quadratic_form(space.whitening.T @ space.whitening / shape.width).__call__
+        )
 
     @staticmethod
     def rough(space: Space) -> Ruler:
@@ -127,7 +129,7 @@ def finish(
     ruler: Ruler,
     bands: Sequence[Band],
     solve: Callable[[Rows, Floats, Floats], Vertex],
-    pull: Floats | float = 0.0,
+    pull: Any = 0.0,
 ) -> list[Vertex]:
     """The optimum for each band, where `solve(rows, pull, start)` solves a problem in memory.
 
@@ -166,7 +168,7 @@ def _collect(ruler: Ruler, bands: Sequence[Band], rows: Rows) -> list[tuple[Rows
         distances = (y - rows.x.times(band.pilot)) / spread
         is_below = distances < band.low
         inside = _weighty(rows, ~is_below & (distances <= band.high))
-        pull = rows.x.transposed_times(rows.weighted(band.tau - is_below))
+        pull = rows.x.transposed_times(rows.weighted(np.subtract(band.tau, is_below)))
         found.append((rows.take(inside), pull))
     return found
 

@@ -71,12 +71,12 @@ def _newton(
     x, coef = rows.x, start
     sizes = np.abs(residuals)
     width = float(np.median(sizes[:: 1 + x.size // 5000]))
-    curvature = products(x, rows.weighted((sizes <= width) * 0.5)).assemble(x)
+    curvature = products(x, rows.weighted(np.multiply(sizes <= width, 0.5))).assemble(x)
     if not (width and curvature.diagonal().all()):
         return None
     whitener, weight = whiten(curvature), float(weights_of(rows).mean())
     for _ in range(6):
-        gradient = x.transposed_times(rows.weighted((residuals < 0) * 1.0)) - pull
+        gradient = x.transposed_times(rows.weighted((residuals < 0).astype(np.float64))) - pull
         effects = whitener.matrix @ gradient
         coef = coef - width * effects @ whitener.matrix
         # The gradient is now no more than that of a few rows for each column.

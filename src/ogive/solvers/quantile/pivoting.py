@@ -14,6 +14,12 @@ _STILL = 1e-11
 
 
 @kernel
+def most_steps(x: Floats) -> int:
+    """Far more than a descent takes, unless rounding makes it go round."""
+    return 1000 + 200 * len(x)
+
+
+@kernel
 def descend(
     x: Floats,
     w: Floats,
@@ -37,7 +43,7 @@ def descend(
     """
     size = x.shape[1]
     speeds, times, rows = np.empty(size), np.empty(size), np.empty(size, np.int64)
-    for _ in range(steps or 1000 + 200 * len(x)):
+    for _ in range(steps or most_steps(x)):
         edge, sign, fall = _steepest_edge(w, gradient, held, directions, prefer, noise)
         if edge < 0:
             return
@@ -72,7 +78,7 @@ def descend_each(
     noise: float,
 ) -> None:
     """`descend` from the residuals `start`, for each row of `weights`, `pulls` and `moves`."""
-    width, size = x.shape
+    (width, size), steps = x.shape, most_steps(x)
     for draw in range(len(weights)):
         w, residuals, sides, gradient = weights[draw], start.copy(), np.empty(size), -pulls[draw]
         held, directions, ray = np.full(width, FREE), np.eye(width), np.zeros(width)
@@ -89,7 +95,7 @@ def descend_each(
             ray,
             prefer,
             noise,
-            np.int64(0),
+            steps,
         )
 
 

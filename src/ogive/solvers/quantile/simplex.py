@@ -49,7 +49,7 @@ class Simplex:
     """Solves problems that share their rows, which must all have a weight above zero."""
 
     def __init__(self, rows: Rows, space: Space) -> None:
-        self.rows, self.space, self.w = rows, space, np.require(weights_of(rows), None, "CW")
+        self.rows, self.space, self.w = rows, space, np.require(weights_of(rows), None, ["C", "W"])
         self.z = np.ascontiguousarray(rows.x.times(space.whitening.T))
         self.noise = _LEVEL * space.weight
 
