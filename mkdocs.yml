@@ -47,10 +47,15 @@ nav:
   - Models:
       - formulas.md
       - lm.md
+      - glm.md
       - rq.md
+      - loess.md
+      - variance.md
       - distreg.md
+      - groups.md
   - Results:
       - distributions.md
+      - inference.md
       - validation.md
       - plots.md
       - explore.md
@@ -59,9 +64,12 @@ nav:
   - Data and tools:
       - files.md
       - describe.md
+      - simulation.md
       - cli.md
       - sklearn.md
+      - scale.md
   - About:
+      - differences.md
       - internals.md
   - API reference:
       - api/models.md

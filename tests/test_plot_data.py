@@ -149,7 +149,7 @@ def test_lines_run_in_order_and_long_ones_keep_their_spikes():
 def test_pairs_and_the_correlation_map():
     values = IRIS.drop("Species").to_numpy()
     axes, matrix = drawn(plot.pairs, IRIS, by="Species"), np.corrcoef(values.T)
-    assert_allclose(points(axes[13]), values.T[[1, 3]])
+    assert_allclose(points(axes[7]), values.T[[1, 3]])
     assert texts(axes[7].texts) == [f"r = {matrix[1, 3]:.2f}"]
     assert_allclose(drawn(plot.correlations, IRIS)[0].images[0].get_array(), matrix)
 
@@ -173,7 +173,7 @@ def test_long_names_fit_the_figure_and_stay_apart(pyplot):
         (lambda: plot.scatter([1, 2], [1]), "equal length"),
         (lambda: plot.scatter("parent", "child", GALTON, labels="child"), "limit is 300"),
         (lambda: plot.box(np.arange(3000), by=np.arange(3000)), "limit for groups"),
-        (lambda: plot.pairs(og.datasets.load("mtcars")), "limit for pairs"),
+        (lambda: plot.pairs(pl.DataFrame(np.eye(21))), "limit for pairs"),
     ],
 )
 def test_refusals(work, message):

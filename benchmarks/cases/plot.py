@@ -1,4 +1,4 @@
-"""Each figure of a million rows, drawn and saved as PNG. Fitting is not timed."""
+"""Each figure of a million rows, drawn and saved as PNG: the target is 3 s. Fits are not timed."""
 
 import io
 from functools import cache, partial

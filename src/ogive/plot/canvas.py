@@ -48,20 +48,29 @@ def panels(
     size: tuple[float, float] = (3.4, 2.8),
     columns: int | None = None,
     share: bool = False,
+    only: Sequence[int] | None = None,
 ) -> list[Axes]:
-    """Axes for `count` panels, each of `size` inches if the figure is ours to make."""
-    check_panel_count(count)
+    """Axes for `count` panels, each of `size` inches if the figure is ours to make.
+
+    `only` lists the places that get one, if not all do; the caller then sets the limit.
+    """
+    if only is None:
+        check_panel_count(count)
+    places = range(count) if only is None else only
     if isinstance(target, Axes) and count == 1:
         return [target]
     if not (target is None or isinstance(target, Axes | FigureBase)):
-        return _given_axes(target, count)
+        given = _given_axes(target, count)
+        for place in set(range(count)) - set(places):
+            given[place].set_axis_off()
+        return [given[place] for place in places]
     columns = columns or (count if count <= 3 else math.ceil(math.sqrt(count)))
     rows = -(-count // columns)
     if count == 1:
         size = (max(size[0], 7), max(size[1], 4.4))
     figure, grid = _grid(target, rows, columns, (size[0] * columns, size[1] * rows))
     made: list[Axes] = []
-    for place in range(count):
+    for place in places:
         first = made[0] if share and made else None
         made.append(figure.add_subplot(grid[place], sharex=first, sharey=first))
         made[-1].spines[["top", "right"]].set_visible(False)

@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 from scipy import ndimage, special
 
 from ogive.data.columns import Floats, Integers
-from ogive.distributions.base import Distribution
+from ogive.distributions.base import Distribution, Parametric
 from ogive.errors import OgiveError, check_level
 from ogive.plot import canvas
 from ogive.plot.canvas import Target
@@ -263,7 +262,7 @@ def calibration(
     canvas.label(left, "Predicted probability of a smaller value", "Density", "PIT histogram")
     canvas.reference(right, y=level)
     along.mark_axis(right.xaxis)
-    right.yaxis.set_major_formatter(PercentFormatter(1))
+    right.yaxis.set_major_formatter(lambda share, _: canvas.percent(share))
     canvas.label(right, y=f"Coverage of the {canvas.percent(level)} interval", title="Coverage")
     canvas.legend(right, canvas.swatches(list(models), line="-") if len(models) > 1 else [], "")
     return canvas.figure_of([left])
@@ -277,11 +276,15 @@ def _check(
     shares = special.ndtr(distribution.z_score(y))
     if not (known := np.isfinite(shares)).any():
         raise OgiveError("The fit predicts none of these rows, so there is nothing to check.")
-    lower, upper = distribution.interval(level)
+    if isinstance(distribution, Parametric) and not distribution.discrete:
+        inside = np.abs(shares - 0.5) <= level / 2  # which spares solving for quantiles
+    else:
+        lower, upper = distribution.interval(level)
+        inside = (lower <= y) & (y <= upper)
     places = along.positions[known]
     bins = bins or int(np.clip(len(places) // 15, 2, 8))
     cut = along.codes[known] if along.levels else equal_bins(places, bins)
-    sizes, places, coverage = bin_means(cut, places, ((lower <= y) & (y <= upper))[known])
+    sizes, places, coverage = bin_means(cut, places, inside[known])
     added = special.ndtri(0.975) ** 2 / sizes
     shift = added * (0.5 - coverage) / (1 + added)
     half = np.sqrt(added * (coverage * (1 - coverage) + added / 4)) / (1 + added)

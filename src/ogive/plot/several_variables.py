@@ -22,7 +22,7 @@ from ogive.plot.points import MOST_POINTS, Binned, binning_note, draw_points, pa
 from ogive.plot.variables import Variable, from_source, numeric_names, read
 
 _MOST_LABELS = 300
-_MOST_PAIRED = 10
+_MOST_PAIRED = 20
 _MOST_WRITTEN = 14  # columns whose correlations are written in their cells
 _LINE_VERTICES = 40_000
 
@@ -166,7 +166,7 @@ def pairs(
 
     >>> import ogive as og
     >>> len(og.plot.pairs(og.datasets.load("iris"), by="Species").axes)
-    16
+    10
     """
     source = as_source(data)
     names = _chosen(source, columns, by)
@@ -180,13 +180,11 @@ def pairs(
     places = [variable.positions for variable in variables]
     limits = [padded(values, 0.06) for values in places]
     side = float(np.clip(8 / size, 1.2, 2.4))
-    axes, binned = canvas.panels(ax, size * size, (side, side), columns=size), Binned()
-    for (row, column), panel in zip(np.ndindex(size, size), axes, strict=True):
-        if row < column:
-            panel.set_axis_off()
-            style: dict[str, Any] = {"ha": "center", "va": "center", "transform": panel.transAxes}
-            panel.text(0.5, 0.5, f"r = {matrix[row, column]:z.2f}", **style)
-            continue
+    cells = [(row, column) for row in range(size) for column in range(row + 1)]
+    only = [row * size + column for row, column in cells]
+    axes, binned = canvas.panels(ax, size * size, (side, side), size, only=only), Binned()
+    diagonal = [axes[cells.index((place, place))] for place in range(size)]
+    for (row, column), panel in zip(cells, axes, strict=True):
         if row == column:
             bars = description.histogram(places[row])
             heights, inside = 0.9 * bars.counts / bars.counts.max(), panel.get_xaxis_transform()
@@ -194,12 +192,15 @@ def pairs(
         else:
             x, y = places[column], places[row]
             draw_points(panel, x, y, groups, colour=canvas.BLUE, small=True, binned=binned)
+            # Placed by the panels in its row and column, since one of its own would cost time.
+            text, within = f"r = {matrix[row, column]:z.2f}", (diagonal[row], diagonal[column])
+            panel.annotate(text, (0.5, 0.5), xycoords=within, ha="center", in_layout=False)
         panel.set(xlim=limits[column], ylim=limits[row])
         _edge_axis(panel.xaxis, variables[column], row == size - 1)
         _edge_axis(panel.yaxis, variables[row], column == 0)
     axes[0].set_yticks([])  # a histogram's height is not on the scale of its column
     if groups is not None:
-        canvas.legend(axes[size - 1], canvas.swatches(groups.levels), groups.name)
+        canvas.legend(axes[-1], canvas.swatches(groups.levels), groups.name)
     return canvas.figure_of(axes)
 
 
