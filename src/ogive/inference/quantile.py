@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import special
+from scipy.linalg.lapack import dsyevd
 
 from ogive.data.blocks import Blocks
 from ogive.data.columns import Floats, Integers
@@ -106,14 +107,17 @@ def _step(tau: float, count: int) -> float:
 def sandwich(planes: Planes, kind: str) -> Errors:
     """The errors of kind "nid", "iid" or "ker"."""
     whitening = planes.space.whitening
-    shape = planes.rows.first(lambda rows: rows.x.without_rows())
+    shape, is_weighted = planes.rows.first(lambda rows: (rows.x.without_rows(), rows.w is not None))
 
     def whitened(sums: Products) -> Floats:
         return whitening @ sums.assemble(shape) @ whitening.T
 
     filling = planes.space.weight * np.eye(len(whitening))
-    if planes.rows.first(lambda rows: rows.w is not None):
+    root = np.sqrt(filling)
+    if is_weighted:
         filling = whitened(planes.rows.reduce(lambda rows: products(rows.x, weights_of(rows) ** 2)))
+        values, vectors = np.linalg.eigh(filling)
+        root = vectors * np.sqrt(np.maximum(values, 0))
     flat_rows: tuple[int, ...] = ()
     if kind == "iid":
         breads = [filling * density for density in _common_densities(planes)]
@@ -123,15 +127,14 @@ def sandwich(planes: Planes, kind: str) -> Errors:
         sums, flat_rows = _difference_products(planes)
         breads = [whitened(each) for each in sums]
     inverses, blind = zip(*map(_invert, breads), strict=True)
-    values, vectors = np.linalg.eigh(filling)
-    roots = whitening.T @ np.array(inverses) @ (vectors * np.sqrt(np.maximum(values, 0)))
+    roots = whitening.T @ np.array(inverses) @ root
     taus = np.array(planes.taus)
-    return Errors(roots, np.minimum.outer(taus, taus) - np.outer(taus, taus), blind, flat_rows)
+    return Errors(roots, np.minimum.outer(taus, taus) - taus[:, None] * taus, blind, flat_rows)
 
 
 def _invert(bread: Floats) -> tuple[Floats, Floats]:
     """The inverse where there is one, and the directions in which there is none."""
-    values, vectors = np.linalg.eigh(bread)
+    values, vectors = dsyevd(bread)[:2]
     is_seen = values > 1e-13 * values[-1]
     seen = vectors[:, is_seen]
     return (seen / values[is_seen]) @ seen.T, vectors[:, ~is_seen].T

@@ -13,6 +13,7 @@ import numpy as np
 from ogive.data.columns import Floats
 from ogive.data.sources import restarting
 from ogive.data.tables import Table, make_table, one_row
+from ogive.data.threads import capped_blas
 from ogive.errors import OgiveError, check_choice, check_count, listing, warn
 from ogive.formula.model_data import ModelData
 from ogive.inference import quantile, wald
@@ -72,7 +73,8 @@ def rq(
     call = Call("rq", formula, options | {"contrasts": contrasts, "env": env})
     if by is not None:
         return by_group(call, data, by)
-    fit = _fit(call, call.prepare(data), taus)
+    with capped_blas():  # once, and not for each of the passes
+        fit = _fit(call, call.prepare(data), taus)
     for caution in fit.cautions():
         warn(caution)
     return fit
@@ -145,7 +147,8 @@ class QuantileModel(QuantileFit):
         options = self.call.options
         if options["se"] == "boot":
             return quantile.bootstrap(self._planes, options["draws"], options["seed"])
-        return quantile.sandwich(self._planes, options["se"])
+        with capped_blas():
+            return quantile.sandwich(self._planes, options["se"])
 
     @remembered
     def _aliases(self) -> Floats:
@@ -177,9 +180,11 @@ class QuantileModel(QuantileFit):
     @cached_property
     def _unknown(self) -> Any:
         """Taus x coefficients: whether the standard error could not be estimated."""
+        blind = self._errors.blind
+        if not any(map(len, blind)):
+            return np.zeros((len(blind), self.basis.width), bool)
         loadings = self.basis.coef(self.space.whitening.T)
         sizes = np.linalg.norm(loadings, axis=1)
-        blind = self._errors.blind
         return np.array([np.linalg.norm(loadings @ b.T, axis=1) > 1e-6 * sizes for b in blind])
 
     def _unknown_lines(self) -> list[str]:

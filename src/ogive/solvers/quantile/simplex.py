@@ -49,7 +49,7 @@ class Simplex:
     """Solves problems that share their rows, which must all have a weight above zero."""
 
     def __init__(self, rows: Rows, space: Space) -> None:
-        self.rows, self.space, self.w = rows, space, np.require(weights_of(rows), None, ["C", "W"])
+        self.rows, self.space, self.w = rows, space, weights_of(rows).copy()
         self.z = np.ascontiguousarray(rows.x.times(space.whitening.T))
         self.noise = _LEVEL * space.weight
 
@@ -88,7 +88,7 @@ class Simplex:
     def _begin(self, residuals: Floats, pull: Floats, small: float) -> _State:
         width, size = self.z.shape
         parts = np.zeros(width), np.zeros(width)
-        free = np.zeros(width, np.int64) - 1
+        free = np.array([-1] * width)
         state = _State(residuals.copy(), np.empty(size), -pull, free, np.eye(width), *parts)
         if FEW_COLUMNS < width <= size and small:
             self._hold_nearest(state, small)
