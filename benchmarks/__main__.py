@@ -1,8 +1,10 @@
 """Run the benchmarks and print a Markdown table. Peers that are not installed are skipped."""
 
 import argparse
+import math
 import os
 import pkgutil
+import statistics
 import sys
 from importlib import import_module
 
@@ -22,14 +24,22 @@ def main() -> int:
     parser.add_argument("--seconds", type=float, default=1.0, help="spent on each one's repeats")
     arguments = parser.parse_args()
     harness.SECONDS = arguments.seconds
-    print("| Workload | Input | Ogive, s | Peers, s | Ratio | Target |\n" + "| --- " * 6 + "|")
-    all_agreed = True
+    print("| Workload | Ogive, s | Peers, s | Ratio | Target |\n" + "| --- " * 5 + "|")
+    all_agreed, summary = True, []
     for topic in arguments.topics or topics:
+        ratios, misses = [], 0
         for workload in import_module(f"benchmarks.cases.{topic}").WORKLOADS:
             if arguments.k in workload.name:
-                rows, agreed = harness.run(workload, arguments.peers)
-                print(*rows, sep="\n", flush=True)
-                all_agreed &= agreed
+                result = harness.run(workload, arguments.peers)
+                print(result.row(), flush=True)
+                all_agreed &= not result.disagreements()
+                ratios.append(min(result.ratios().values()))
+                misses += result.is_missed()
+        if known := [ratio for ratio in ratios if not math.isnan(ratio)]:
+            spread = f"{min(known):.2f}x | {statistics.median(known):.1f}x"
+            summary.append(f"| {topic} | {len(known)} | {spread} | {misses} |")
+    print("\n| Topic | Workloads | Least ratio | Median ratio | Missed |\n" + "| --- " * 5 + "|")
+    print(*summary, sep="\n")
     return 0 if all_agreed else 1
 
 

@@ -43,6 +43,7 @@ class Workload:
     tolerance: float = 1e-6  # relative to the largest number of the answer
     inputs: tuple[str, ...] = ("polars", "pandas")
     setup: Callable[[Any], Any] = field(default=lambda data: data)
+    limit: float = np.nan  # in seconds, for a workload that has no peer
 
 
 class Timing(NamedTuple):
@@ -127,11 +128,52 @@ def disagreement(ours: Any, theirs: Any) -> float:
     return float(np.nanmax(np.abs(a - b)) / (np.nanmax(np.abs(b)) or 1))
 
 
-def run(workload: Workload, chosen_peers: list[str] | None = None) -> tuple[list[str], bool]:
-    """The rows of the table for one workload, and whether all answers agreed."""
-    frame, peers = workload.data(), {}
+class Result(NamedTuple):
+    """One workload, timed."""
+
+    workload: Workload
+    ours: dict[str, Timing]  # by input
+    peers: dict[str, Timing]
+
+    def ratios(self) -> dict[str, float]:
+        """For each input, the time of the fastest peer, or else the limit, over ours."""
+        best = min((peer.seconds for peer in self.peers.values()), default=self.workload.limit)
+        return {kind: best / timing.seconds for kind, timing in self.ours.items()}
+
+    def target(self, kind: str) -> float:
+        target = self.workload.target
+        return target[kind] if isinstance(target, dict) else target
+
+    def is_missed(self) -> bool:
+        return any(ratio < self.target(kind) for kind, ratio in self.ratios().items())
+
+    def disagreements(self) -> list[str]:
+        gaps = {
+            label: max(disagreement(own.answer, peer.answer) for own in self.ours.values())
+            for label, peer in self.peers.items()
+        }
+        tolerance = self.workload.tolerance
+        return [f"DIFFERS from {k} by {gap:.1e}" for k, gap in gaps.items() if gap > tolerance]
+
+    def row(self) -> str:
+        ranked = sorted(self.peers.items(), key=lambda peer: peer[1].seconds)
+        targets = dict.fromkeys(f"{self.target(kind):g}x" for kind in self.ours)
+        verdict = [", ".join(targets), *["**missed**"] * self.is_missed(), *self.disagreements()]
+        cells = [
+            self.workload.name,
+            ", ".join(f"{kind} {timing.seconds:.3g}" for kind, timing in self.ours.items()),
+            ", ".join(f"{label} {peer.seconds:.3g}" for label, peer in ranked)
+            or ("" if np.isnan(self.workload.limit) else f"limit {self.workload.limit:g}"),
+            ", ".join(f"{ratio:.{1 if ratio > 2 else 2}f}x" for ratio in self.ratios().values()),
+            " ".join(verdict),
+        ]
+        return f"| {' | '.join(cells)} |"
+
+
+def run(workload: Workload, chosen_peers: list[str] | None = None) -> Result:
+    frame, ours, peers = workload.data(), {}, {}
     with tempfile.TemporaryDirectory() as name:
-        folder, ours = Path(name), {}
+        folder = Path(name)
         for kind in workload.inputs:
             given = workload.setup(as_input(frame, kind, folder))
             ours[kind] = best_time(lambda given=given: workload.ours(given))
@@ -145,19 +187,4 @@ def run(workload: Workload, chosen_peers: list[str] | None = None) -> tuple[list
                     peers[label] = time_python(peer, as_input(frame, "pandas", folder))
             except Unavailable as reason:
                 print(f"{workload.name}: {label} was skipped: {reason}")
-    rows = [_row(workload, kind, timing, peers) for kind, timing in ours.items()]
-    return [text for text, _ in rows], all(agreed for _, agreed in rows)
-
-
-def _row(workload: Workload, kind: str, ours: Timing, peers: dict[str, Timing]) -> tuple[str, bool]:
-    ranked = sorted(peers.items(), key=lambda peer: peer[1].seconds)
-    target = workload.target[kind] if isinstance(workload.target, dict) else workload.target
-    ratio = ranked[0][1].seconds / ours.seconds if ranked else np.nan
-    gaps = {label: disagreement(ours.answer, peer.answer) for label, peer in ranked}
-    wrong = [
-        f"DIFFERS from {k} by {gap:.1e}" for k, gap in gaps.items() if gap > workload.tolerance
-    ]
-    times = ", ".join(f"{label} {peer.seconds:.3g}" for label, peer in ranked)
-    verdict = " ".join([f"{target:g}x", *(["**missed**"] if ratio < target else []), *wrong])
-    cells = [workload.name, kind, f"{ours.seconds:.3g}", times, f"{ratio:.1f}x", verdict]
-    return f"| {' | '.join(cells)} |", not wrong
+    return Result(workload, ours, peers)

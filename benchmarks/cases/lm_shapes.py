@@ -29,8 +29,9 @@ def fit(name, rows, data, formula, absorbed=None, weights=None):
     peers = {}
     if absorbed is None or rows < 10**4:
         peers["R"] = R(f"coef(summary(lm({formula}, d{extra[0]})))['x0', 2]", "library(splines)")
+    options = f"'iid', notes = FALSE, fixef.rm = 'none'{extra[1]}"
     peers["fixest"] = R(
-        f"se(feols({absorbed or formula}, d, 'iid', notes = FALSE, fixef.rm = 'none'{extra[1]}))['x0']",
+        f"se(feols({absorbed or formula}, d, {options}))['x0']",
         "library(fixest); library(splines)",
     )
 

@@ -56,7 +56,7 @@ def workload(name, draw, setup=lambda data: data):
         draw(given, ax=(figure := Figure(figsize=(8, 6))))
         figure.savefig(io.BytesIO(), format="png")
 
-    return Workload(f"{name}, 1M rows", rows, ours, {}, inputs=("pandas",), setup=setup)
+    return Workload(f"{name}, 1M rows", rows, ours, {}, inputs=("pandas",), setup=setup, limit=3)
 
 
 WORKLOADS = [

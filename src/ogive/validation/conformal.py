@@ -44,12 +44,12 @@ class _Ruler(NamedTuple):
         made = forecast(fit, new)
         if made.distribution is None:
             ones = np.ones(len(made.point))
-            return _Ruler(made.point, ones, ones, -np.inf * ones, np.inf * ones)
+            return _Ruler(np.asarray(made.point), ones, ones, -np.inf * ones, np.inf * ones)
         shares = [0, (1 - OWN_LEVEL) / 2, 0.5, (1 + OWN_LEVEL) / 2, 1]
-        least, lower, centre, upper, most = made.distribution.quantile(shares).T
+        least, lower, centre, upper, most = np.asarray(made.distribution.quantile(shares)).T
         below, above = centre - lower, upper - centre
         if not (below * above).all():  # counts, whose quantiles may coincide
-            spare = np.where((sd := made.distribution.sd()) == 0, 1, sd)
+            spare = np.where((sd := np.asarray(made.distribution.sd())) == 0, 1, sd)
             below, above = np.where(below == 0, spare, below), np.where(above == 0, spare, above)
         return _Ruler(centre, below, above, least, most)
 
