@@ -98,3 +98,10 @@ def test_json_lines_keep_dates_and_pythons_nan_and_are_not_retyped():
     assert frame["x"].to_list() == [1, None]
     with pytest.raises(og.OgiveError, match="x.* from number to string in row"):
         og.read(io.StringIO(rows.replace("NaN", '"n/a"')))
+    assert og.read(io.StringIO('{"x":NaN,"d":"25/03/2020","s":": NaN,"}')).row(0) == (
+        None,
+        dt.date(2020, 3, 25),
+        ": NaN,",
+    )
+    with pytest.warns(og.OgiveWarning, match="day or the month"):
+        assert og.read(io.StringIO('{"d":"04/03/2020"}'))["d"].dtype == pl.String

@@ -226,6 +226,16 @@ def test_keys_of_groups(keys, path):
     assert loaded.predict(data).tolist() == pytest.approx(fit.predict(data).tolist(), rel=1e-12)
 
 
+@pytest.mark.parametrize("model", [og.lm, og.glm])
+def test_groups_that_were_solved_together(model, path):
+    data = MTCARS.sample(300, with_replacement=True, seed=0).with_columns(g=np.arange(300) % 10)
+    fit = model("mpg ~ wt", data, by="g")
+    loaded = reloaded(fit, path)
+    assert str(loaded.summary()) == str(fit.summary())
+    np.testing.assert_allclose(loaded.predict(data), fit.predict(data), rtol=1e-13)
+    assert pickle.loads(pickle.dumps(fit)).tidy().equals(fit.tidy())
+
+
 def test_values_come_back_exactly():
     odd = np.array([np.nan, np.inf, -np.inf, -0.0, 5e-324, 0.1 + 0.2, 1.7976931348623157e308])
     arrays = [odd, np.tile(odd, (50, 1)).T, np.empty((3, 0)), np.array([2**63 - 1]), odd > 0]

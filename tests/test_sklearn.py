@@ -19,7 +19,7 @@ FOLDS = KFold(4, shuffle=True, random_state=0)
 
 
 @pytest.mark.filterwarnings("ignore::ogive.OgiveWarning")
-@parametrize_with_checks([FormulaRegressor()])
+@parametrize_with_checks([FormulaRegressor(model=model) for model in ("lm", "glm", "rq")])
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 

@@ -15,11 +15,12 @@ import polars as pl
 
 from ogive.data.files.locate import File
 from ogive.data.files.parts import Batch, common_schema
-from ogive.data.files.readings import ISO_TIME
-from ogive.errors import OgiveError
+from ogive.data.files.readings import DATES
+from ogive.errors import OgiveError, warn
 
 # Python writes NaN as the value of a key, which JSON does not allow.
-_PYTHONS_NAN = rb'NaN(?<=[^\\ :,\[]": NaN)(?=[,}])'
+_KEY_END = rb'[^\\ :,\[]":'
+_PYTHONS_NAN = rb"NaN(?:(?<=%bNaN)|(?<=%b NaN))(?=[,}])" % (_KEY_END, _KEY_END)
 
 
 class LoadedParts:
@@ -65,10 +66,18 @@ def _json_list(stream: IO[bytes]) -> pl.DataFrame:
 
 
 def _with_dates(column: pl.Series) -> pl.Series:
-    """JSON has no dates but ISO text, in which Arrow knows only whole seconds."""
-    if column.dtype == pl.String and ISO_TIME.matches(column.drop_nulls()[:1].to_list()):
-        times = ISO_TIME.attempt(column)
-        column = times if times.null_count() == column.null_count() else column
+    """JSON has no dates but text, of which Arrow knows only ISO in whole seconds."""
+    if column.dtype == pl.String:
+        first = column.drop_nulls()[:1].to_list()
+        tried = (way.attempt(column) for way in DATES[1::2] if first and way.matches(first))
+        found = [times for times in tried if times.null_count() == column.null_count()]
+        if len(found) > 1 and not found[0].equals(found[1]):
+            warn(
+                f"Column '{column.name}' is read as text, since in dates such as '{first[0]}' the "
+                "day or the month may come first. Write them as 2020-03-25."
+            )
+        elif found:
+            column = found[0]
     if column.dtype != pl.Datetime:
         return column
     is_days = (column.dt.truncate("1d") == column).all()

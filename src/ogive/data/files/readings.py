@@ -112,8 +112,7 @@ WITH_COMMA = (_written_number(",", whole=True), _written_number(",", whole=False
 LOGICAL = Reading(
     "logical", "TRUE|True|true|FALSE|False|false", lambda text: text.str.to_lowercase() == "true"
 )
-DATES = _dates()
-ISO_TIME = DATES[1]
+DATES = _dates()  # each form without a time, and then with one that may be absent
 _ALL = (INTEGER, *WITH_POINT, *WITH_COMMA, LOGICAL, *DATES)
 
 
