@@ -115,7 +115,7 @@ def _has_arrived(likelihood: Likelihood, here: Iterate) -> bool:
         return False
     step = here.step
     moves = likelihood.blocks.results(lambda rows: np.abs(rows.x.times(step)).max(initial=0))
-    return bool(max(moves) < 1e-8)
+    return bool(max(moves) < 1e-9)
 
 
 def _is_steady(here: Iterate) -> bool:

@@ -77,7 +77,7 @@ def light_steps(
         if not (later := effects @ effects) < gain / 20:
             return proved
         proved, point = point, point + effects @ whitener.matrix
-        if later * later < 1e-16 * gain < math.inf:  # the next step would be lost in rounding
+        if later * later < 3e-18 * gain < math.inf:  # the next step would be lost in rounding
             break
         gain = later
     return point
