@@ -251,6 +251,15 @@ def test_keys_keep_their_type_and_find_their_fit(kind, library):
         assert fits.keys() == [*keys[1::2], *keys[::2]]
 
 
+@pytest.mark.parametrize("count", [300, 21_000])
+def test_many_text_keys_are_in_the_order_of_levels(count):
+    keys = [f"{'aB'[2 * k >= count]}{k:05}" for k in range(count)]
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame({"key": rng.permutation(keys * 3), "y": rng.normal(size=3 * count)})
+    for data in (frame, frame.to_pandas()):
+        assert og.lm("y ~ 1", data, by="key").keys() == keys
+
+
 def test_several_keys_missing_keys_and_the_pandas_index():
     frame = DATA.to_pandas().set_index(np.arange(DATA.height) % 7)
     frame["f"] = pd.Categorical(frame["f"].where(frame["z"] > 1.05), ["c", "a", "unused", "b"])

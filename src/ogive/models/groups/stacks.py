@@ -73,7 +73,8 @@ def for_each_lot(
     data: ModelData, grouping: Grouping, groups: Integers, work: Callable[[Lot], T]
 ) -> list[T]:
     """`work` on lots of these groups, leaving out any that are large or cannot be encoded."""
-    most = block_rows(max(len(data.design.names), len(_columns(data))))
+    # A lot is encoded as one block. Half of the largest leaves room in the cache for its copies.
+    most = block_rows(max(len(data.design.names), len(_columns(data)))) // 2
     lots = list(_lots(groups, grouping.sizes, most))
 
     def run(groups: Integers) -> T | None:
@@ -95,7 +96,7 @@ def _columns(data: ModelData) -> set[str]:
 
 
 def _lots(groups: Integers, sizes: Integers, most_rows: int) -> Iterator[Integers]:
-    groups = groups[sizes[groups] <= most_rows // 4]
+    groups = groups[sizes[groups] <= most_rows // 2]
     groups = groups[np.argsort(sizes[groups], kind="stable")]
     sizes, start = sizes[groups], 0
     while start < len(groups):
