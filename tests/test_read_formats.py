@@ -3,6 +3,8 @@ import datetime as dt
 import gzip
 import io
 import lzma
+import multiprocessing
+import sys
 
 import polars as pl
 import pytest
@@ -105,3 +107,16 @@ def test_json_lines_keep_dates_and_pythons_nan_and_are_not_retyped():
     )
     with pytest.warns(og.OgiveWarning, match="day or the month"):
         assert og.read(io.StringIO('{"d":"04/03/2020"}'))["d"].dtype == pl.String
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_reading_in_a_forked_process(tmp_path):
+    FRAME.write_csv(path := tmp_path / "t.csv")
+    assert_frame_equal(og.read(path), FRAME)
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: sys.exit(og.read(path).height), daemon=True
+    )
+    child.start()
+    child.join(60)
+    assert child.exitcode == 3

@@ -12,11 +12,13 @@ import polars as pl
 from ogive.data.files.locate import Location, find_files, pattern_of
 from ogive.data.files.options import Options, ReadOptions
 from ogive.data.files.scans import FileScan, LazyScan, Scan, retrying
+from ogive.data.forks import fork_safe
 from ogive.errors import OgiveError
 
 __all__ = ["ReadOptions", "Scan", "read", "retrying", "scan"]
 
 
+@fork_safe
 def read(path: Location, **options: Unpack[ReadOptions]) -> pl.DataFrame:
     """A local file, folder or glob, an open file or "-" (standard input) as a polars frame.
 
@@ -41,6 +43,7 @@ def read(path: Location, **options: Unpack[ReadOptions]) -> pl.DataFrame:
     return frame
 
 
+@fork_safe
 def scan(source: Location | pl.LazyFrame, **options: Unpack[ReadOptions]) -> Scan:
     """Like `read`, for inputs of any length: the rows are read in batches, when they are needed.
 
