@@ -97,7 +97,7 @@ def test_random_designs_in_blocks_and_with_compact_levels(monkeypatch):
     assert sum(check_case(seed) for seed in range(200, 250)) > 15
 
 
-@pytest.mark.parametrize("seed", [689, 920, 1407, 1472])
+@pytest.mark.parametrize("seed", [689, 920, 1407, 1472, 4519])
 def test_designs_that_are_all_but_separated(seed):
     check_case(seed)
 

@@ -67,6 +67,7 @@ def iterates(
         here = _advance(objective, here, step)
 
 
+@np.errstate(over="ignore", invalid="ignore")  # a wild step is simply not taken
 def light_steps(
     score_at: Callable[[Floats], Floats], point: Floats, whitener: Whitener, gain: float, most: int
 ) -> Floats:

@@ -86,6 +86,7 @@ def _if_well_conditioned(rows: Rows) -> Start | None:
     return Start(Basis(x.width, np.arange(x.width)), point, whitener)
 
 
+@np.errstate(over="ignore", invalid="ignore")  # a wild step is simply not taken
 def approach(score_at: Callable[[Floats], Floats], start: Start) -> Floats:
     """A better point from the score alone, by the BFGS method, for as long as that pays."""
     inverse, point = start.whitener.inverse(), start.point
