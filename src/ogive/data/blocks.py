@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from ogive.data.progress import track
-from ogive.data.threads import capped_blas, parallel_map
+from ogive.data.threads import capped_blas, parallel_map, single_blas_thread
 
 T = TypeVar("T")
 S = TypeVar("S")
@@ -78,7 +78,8 @@ class LocalBlocks(Blocks[T]):
         return iter(track(parallel_map(step, self.items), "Blocks of rows", len(self.items)))
 
     def first(self, step: Callable[[T], S]) -> S:
-        with capped_blas():
+        # BLAS threads that are woken here would spin against ours in the passes that follow.
+        with capped_blas() if self.is_single else single_blas_thread:
             return step(self.items[0])
 
     def keep(self, transform: Callable[[T], S], cost: Callable[[S], int], budget: int) -> Blocks[S]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
@@ -42,7 +43,7 @@ class Call:
 
     def run(self, data: Any, formula: str | None = None, **changes: Any) -> Any:
         """Fit again."""
-        known = inspect.signature(self.function).parameters
+        known = _parameters(self.function)
         for name in changes.keys() - known.keys():
             raise OgiveError(
                 f"{self.model}() has no argument '{name}'. {did_you_mean(name, known)}"
@@ -50,7 +51,7 @@ class Call:
         return self.function(formula or self.formula, data, **self.options | changes)
 
     def __str__(self) -> str:
-        defaults = inspect.signature(self.function).parameters
+        defaults = _parameters(self.function)
         shown = [
             f"{name} = {_shown(name, value)}"
             for name, value in self.options.items()
@@ -59,6 +60,11 @@ class Call:
         return (
             f"{self.model}({', '.join([f'formula = {parse_formula(self.formula).text}', *shown])})"
         )
+
+
+@lru_cache(maxsize=16)
+def _parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(function).parameters
 
 
 def _settled(name: str, value: Any) -> Any:
