@@ -30,7 +30,7 @@ from ogive.errors import OgiveError
 Reader: TypeAlias = Callable[[slice], Column]
 
 _TICKS_A_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9}
-_MOST_LEVELS_WORTH_SORTING = 20_000
+MOST_LEVELS_WORTH_SORTING = 20_000
 _MOST_ROWS_IN_PYTHON = 2000  # below this, setting polars to work takes longer than the work
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 
@@ -83,7 +83,7 @@ def _factor(codes: Any, labels: Sequence[Any], kind: FactorKind, *, sort: bool =
     levels = tuple(labels if set(map(type, labels)) == {str} else map(level_label, labels))
     factor = Factor(small_codes(codes, len(levels)), levels, kind)
     # Sorted once here, the codes need no translation in each pass.
-    if sort and len(levels) <= _MOST_LEVELS_WORTH_SORTING:
+    if sort and len(levels) <= MOST_LEVELS_WORTH_SORTING:
         return factor.recode(sort_levels(set(levels)))
     return (
         factor if len(set(levels)) == len(levels) else factor.recode(tuple(dict.fromkeys(levels)))

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from ogive.data.columns import Column, Factor, Integers, sort_levels
-from ogive.data.frames import _MOST_LEVELS_WORTH_SORTING, Reader
+from ogive.data.frames import MOST_LEVELS_WORTH_SORTING, Reader
 from ogive.data.keys import Keys
 from ogive.data.sources import MemorySource, take_values
 from ogive.data.tables import Library, Table, make_table
@@ -81,7 +81,7 @@ def _key_codes(source: MemorySource, name: str) -> Integers:
     """Whole numbers from 0 that sort as the values do, maybe with gaps, and -1 for missing."""
     column = source.column(name)
     if isinstance(column, Factor):
-        is_sorted = column.kind != "text" or len(column.levels) <= _MOST_LEVELS_WORTH_SORTING
+        is_sorted = column.kind != "text" or len(column.levels) <= MOST_LEVELS_WORTH_SORTING
         return (column if is_sorted else column.recode(sort_levels(column.levels))).codes
     low, high = (pick.reduce(column, initial=np.nan) for pick in (np.fmin, np.fmax))
     if np.isnan(low):

@@ -113,6 +113,10 @@ class _BlasLimits:
         self._wanted: list[int] = []
         self._before: dict[str, tuple[Any, int]] = {}  # by its path, a library and its own setting
 
+    @property
+    def is_held(self) -> bool:
+        return bool(self._wanted)
+
     def change(self, add: int | None = None, remove: int | None = None) -> None:
         with self._lock:
             lowest = min(self._wanted, default=None)
@@ -169,12 +173,15 @@ class _BlasAtMost(NamedTuple):
 
 single_blas_thread = _BlasAtMost(1)
 _UNLIMITED = nullcontext()
+_CPUS = _visible_cpus()  # BLAS starts with no more threads than this
 
 
 def capped_blas() -> AbstractContextManager[None]:
     """For work outside our threads: BLAS keeps its own, up to a cap or quota if there is one."""
     is_capped = _cap is not None or cpu_quota() or "OGIVE_THREADS" in os.environ
-    return _BlasAtMost(get_threads()) if is_capped else _UNLIMITED
+    if not is_capped or _thread.blas.is_held or (threads := get_threads()) >= _CPUS:
+        return _UNLIMITED
+    return _BlasAtMost(threads)
 
 
 @contextmanager

@@ -105,7 +105,8 @@ class Matrix:
 
     def transposed_times(self, per_row: Floats) -> Floats:
         """X' @ per_row."""
-        totals = self.dense @ per_row
+        # `dot` lets the other threads run, as `@` does not, but it would copy a slice.
+        totals = self.dense.dot(per_row) if self.dense.flags.forc else self.dense @ per_row
         if self.cells:
             totals = np.concatenate([totals, *(c.condense(c.totals(per_row)) for c in self.cells)])
         return totals if self.order is None else totals[self.order]

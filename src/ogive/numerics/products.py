@@ -84,22 +84,24 @@ def products(x: Matrix, w: Floats | None = None) -> Products:
 
 
 def _dense_products(columns: Floats, w: Floats | None) -> Floats:
+    """By `dot`, since `@` keeps the other threads waiting when its result is small."""
     width, size = columns.shape
+    columns = np.ascontiguousarray(columns)
     if width <= _MOST_COLUMNS_ONE_BY_ONE and size >= 500 * width + 2000:
         square = np.empty((width, width))
         for j, column in enumerate(columns):
-            square[j, j:] = square[j:, j] = columns[j:] @ (column if w is None else column * w)
+            square[j, j:] = square[j:, j] = columns[j:].dot(column if w is None else column * w)
         return square
     if w is not None and w.min(initial=0) < 0:
-        return (columns * w) @ columns.T
+        return (columns * w).dot(columns.T)
     scaled = columns if w is None else columns * np.sqrt(w)
-    return scaled @ scaled.T  # BLAS halves the work for a matrix times its transpose
+    return scaled.dot(scaled.T)  # BLAS halves the work for a matrix times its transpose
 
 
 def cross(left: Matrix, right: Matrix, w: Floats) -> Floats:
     """left' W right for one block, as a whole array."""
     weighted = left.dense * w
-    rows = [[weighted @ right.dense.T]]
+    rows = [[weighted.dot(right.dense.T)]]
     rows[0] += [cells.condense(cells_by_dense(cells, weighted)).T for cells in right.cells]
     for cells in left.cells:
         row = [cells.condense(cells_by_dense(cells, right.dense * w))]

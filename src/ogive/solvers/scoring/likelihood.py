@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 _KEPT_BYTES = 2**22
 _SMALL_VALUES = 2**14
-_PIECE_ROWS = 22_000
+_PIECE_ROWS = 26_000
 
 
 @dataclass(frozen=True)
