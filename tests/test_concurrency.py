@@ -190,7 +190,8 @@ def test_the_cap_holds_for_our_threads_and_for_blas(rows, how, monkeypatch):
         assert blas_threads() == {4}
 
 
-def test_the_cap_never_raises_the_callers_own_limit():
+def test_the_cap_never_raises_the_callers_own_limit(monkeypatch):
+    monkeypatch.setattr(threads, "_CPUS", 4)  # a cap of all the CPUs or more leaves BLAS alone
     og.set_threads(3)
     for own, allowed in ((2, 2), (4, 3)):
         with threadpool_limits(own, "blas"):

@@ -77,12 +77,17 @@ class LocalBlocks(Blocks[T]):
             return iter((self.first(step),))
         return iter(track(parallel_map(step, self.items), "Blocks of rows", len(self.items)))
 
+    def reduce(self, step: Callable[[T], S], merge: Callable[[S, S], S] = add) -> S:
+        return self.first(step) if self.is_single else super().reduce(step, merge)
+
     def first(self, step: Callable[[T], S]) -> S:
         # BLAS threads that are woken here would spin against ours in the passes that follow.
         with capped_blas() if self.is_single else single_blas_thread:
             return step(self.items[0])
 
     def keep(self, transform: Callable[[T], S], cost: Callable[[S], int], budget: int) -> Blocks[S]:
+        if self.is_single and cost(only := self.first(transform)) <= budget:
+            return LocalBlocks([only])
         kept: dict[int, S] = {}
         share = budget // len(self.items)
 

@@ -31,7 +31,7 @@ Reader: TypeAlias = Callable[[slice], Column]
 
 _TICKS_A_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9}
 MOST_LEVELS_WORTH_SORTING = 20_000
-_MOST_ROWS_IN_PYTHON = 2000  # below this, setting polars to work takes longer than the work
+_FEW_ROWS = 2000  # up to here, each call to polars takes longer than the work that it does
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 
 
@@ -123,10 +123,10 @@ def _from_numpy_times(values: Any) -> Floats:
 def _polars_reader(series: pl.Series, name: str) -> Reader:
     """Uses nothing that polars runs on its own threads, which a forked process does not have."""
     dtype = series.dtype
-    if isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
-        return _polars_factor(series).__getitem__
-    if isinstance(dtype, pl.Float64) and series.n_chunks() == 1 and not series.has_nulls():
+    if type(dtype) is pl.Float64 and (len(series) <= _FEW_ROWS or _is_one_piece(series)):
         return series.to_numpy().__getitem__
+    if type(dtype) in (pl.String, pl.Categorical, pl.Enum):
+        return _polars_factor(series).__getitem__
     if dtype.is_numeric() or dtype in (pl.Date, pl.Null):
         return _polars_numbers(series)
     if isinstance(dtype, pl.Datetime | pl.Duration) or dtype == pl.Time:
@@ -140,11 +140,16 @@ def _polars_reader(series: pl.Series, name: str) -> Reader:
     raise _unusable(name, f"values of type {dtype}")
 
 
+def _is_one_piece(series: pl.Series) -> bool:
+    """Whether NumPy can see it without a copy."""
+    return series.n_chunks() == 1 and not series.has_nulls()
+
+
 def _polars_numbers(series: pl.Series) -> Reader:
     def read(rows: slice) -> Floats:
         return series[rows].cast(pl.Float64).to_numpy()
 
-    if series.dtype.is_integer() and series.n_chunks() == 1 and not series.has_nulls():
+    if series.dtype.is_integer() and _is_one_piece(series):
         values = series.to_numpy() if series.dtype != pl.Int128 else read(slice(None))
         return _numpy_reader(values, series.name)
     return Widened(read) if series.dtype == pl.Float32 else read
@@ -154,7 +159,7 @@ def _polars_factor(series: pl.Series) -> Factor:
     if isinstance(series.dtype, pl.Enum):
         return _factor(_polars_codes(series), series.dtype.categories.to_list(), "factor")
     kind: FactorKind = "text" if series.dtype == pl.String else "factor"
-    if len(series) <= _MOST_ROWS_IN_PYTHON:
+    if len(series) <= _FEW_ROWS:
         return _factor(*_coded(series.to_list()), kind, sort=True)
     if kind == "text":
         series = series.cast(pl.Categorical(pl.Categories.random()))

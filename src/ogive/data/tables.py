@@ -17,7 +17,8 @@ def make_table(columns: Mapping[str, Any], library: Library, index: Any = None) 
     """A table from lists or arrays of equal length. It shares no memory with them."""
     if library == "pandas":
         return _pandas_table(columns, index)
-    series = [_series(name, values) for name, values in columns.items()]
+    ready = _short_float_series(columns)
+    series = [ready[name] if name in ready else _series(name, columns[name]) for name in columns]
     return series[0].to_frame().hstack(series[1:], in_place=True) if series else pl.DataFrame()
 
 
@@ -55,6 +56,24 @@ def _pandas_names(names: tuple[str, ...]) -> Any:
     import pandas as pd
 
     return pd.Index(names)
+
+
+def _short_float_series(columns: Mapping[str, Any]) -> dict[str, pl.Series]:
+    """Cut from one series, since making each would take polars a tenth of a small fit's time."""
+    floats = {name: v for name, v in columns.items() if _is_short_floats(v)}
+    if len(floats) < 2:
+        return {}
+    whole = pl.Series(np.array(list(floats.values())).ravel())
+    size = len(whole) // len(floats)
+    return {name: whole.slice(k * size, size).alias(name) for k, name in enumerate(floats)}
+
+
+def _is_short_floats(values: Any) -> bool:
+    if type(values) is list:
+        return len(values) == 1 and isinstance(values[0], float)
+    return (
+        type(values) is np.ndarray and values.dtype == float and values.size == len(values) < 1000
+    )
 
 
 def _series(name: str, values: Any) -> pl.Series:

@@ -85,7 +85,7 @@ class Framer:
 
 
 def _per_row(value: Value, label: str, size: int) -> PerRow:
-    if isinstance(value, np.ndarray | Columns) or (isinstance(value, Factor) and value.codes.ndim):
+    if isinstance(value, (np.ndarray, Columns)) or (isinstance(value, Factor) and value.codes.ndim):
         return value
     if not isinstance(value, float | bool):
         raise OgiveError(f"{label} does not give one value a row. Make it a column of the data.")
@@ -93,11 +93,11 @@ def _per_row(value: Value, label: str, size: int) -> PerRow:
 
 
 def _is_clean(value: PerRow) -> bool:
+    if isinstance(value, np.ndarray):
+        return math.isfinite(value.dot(value))  # BLAS reads a column faster than any NumPy test
     if isinstance(value, Factor):
         return bool(value.codes.min(initial=0) >= 0)
-    if isinstance(value, Columns):
-        return math.isfinite(value.values.sum())
-    return math.isfinite(value.dot(value))  # BLAS reads a column faster than any NumPy test
+    return math.isfinite(value.values.sum())
 
 
 def _missing(value: PerRow) -> Mask:

@@ -39,7 +39,7 @@ def prepare(
     """The data of a model. The first formula has the response; any others are one-sided."""
     parse_formula(formulas[0])  # first, in case the formula and the data were swapped
     for name, given in (("contrasts", contrasts), ("env", env)):
-        if not isinstance(given, Mapping | None):
+        if given is not None and not isinstance(given, Mapping):
             raise OgiveError(f"{name}= must be a dict by name, not {type(given).__name__}.")
     source = as_source(data)
     if source.in_memory and not source.size:

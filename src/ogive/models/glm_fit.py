@@ -26,7 +26,7 @@ from ogive.models.linear import LinearFit
 from ogive.numerics.cholesky import whiten
 from ogive.numerics.matrix import Rows
 from ogive.report.summary import Summary
-from ogive.solvers.scoring.likelihood import Likelihood, predictor, weighted_only, weighted_sum
+from ogive.solvers.scoring.likelihood import Likelihood, predictor, weighted_sum
 from ogive.solvers.scoring.separation import Separation
 from ogive.solvers.scoring.solve import least_deviance, solve
 
@@ -192,7 +192,7 @@ class GeneralizedLinearModel(LinearFit):
             level = family.link(np.array([self.average]))[0] if terms.intercept else 0.0
 
         def step(rows: Rows) -> float:
-            rows = weighted_only(rows)
+            rows = rows.with_weight()
             eta = np.array([level]) if rows.offset is None else rows.offset
             with np.errstate(all="ignore"):
                 return weighted_sum(rows, family.deviance(rows.y, family.link.mean(eta)))
@@ -226,7 +226,7 @@ class GeneralizedLinearModel(LinearFit):
             return math.inf
 
         def step(rows: Rows) -> float:
-            rows = weighted_only(rows)
+            rows = rows.with_weight()
             w = rows.weighted(np.ones(len(rows.y)))
             trials = w if rows.trials is None else rows.trials
             return float(family.log_likelihood(rows.y, w, trials, dispersion).sum())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -122,14 +123,14 @@ class LinearModel(LinearFit):
             "residual": self.deviance,
         }
 
-    def _is_negligible(self, squares: float) -> bool:
-        return squares <= NEGLIGIBLE * float(self.effects @ self.effects)
+    @cached_property
+    def _rounding(self) -> float:
+        """The sum of squares that rounding alone could leave."""
+        return NEGLIGIBLE * float(self.effects.dot(self.effects))
 
     @property
     def _is_constant(self) -> bool:
-        return self._is_negligible(self.deviance) and self._is_negligible(
-            self.sums_of_squares["total"]
-        )
+        return self.deviance <= self._rounding and self.sums_of_squares["total"] <= self._rounding
 
     def cautions(self) -> list[str]:
         """Why the errors and tests of this fit mean nothing, if that is so."""
@@ -141,7 +142,7 @@ class LinearModel(LinearFit):
         if self._is_constant:
             label = self.design.response_label
             return [f"The response '{label}' is constant, so R-squared and p-values are NaN."]
-        if self._is_negligible(self.deviance):
+        if self.deviance <= self._rounding:
             return ["The fit is perfect: its standard errors and tests reflect only rounding."]
         return []
 

@@ -126,8 +126,9 @@ def _first_look(rows: Rows) -> tuple[Matrix, Floats | None, float]:
     # Subtracting a value within a factor of two is exact, and leaves a constant exactly zero.
     origin = sample[:, 0]
     far = np.abs(sample - origin[:, None]).max(axis=1) < 0.4 * np.abs(origin)
-    y_centre = float(origin[-1]) if far[-1] else 0.0
-    if not far[1:-1].any():
+    _, *columns_are_far, y_is_far = far.tolist()
+    y_centre = float(origin[-1]) if y_is_far else 0.0
+    if not any(columns_are_far):
         return shape, None, y_centre
     stored = np.zeros(x.spans()[-1].stop)
     stored[1 : len(x.dense)] = (origin * far)[1:-1]
@@ -149,7 +150,7 @@ def _gather(
         z, y = basis.apply(rows.x), rows.net_y - y_centre if y_centre else rows.net_y
         with np.errstate(over="ignore", invalid="ignore"):
             weighted = rows.weighted(y)
-            xx, xy, yy = products(z, rows.w), z.transposed_times(weighted), float(weighted @ y)
+            xx, xy, yy = products(z, rows.w), z.transposed_times(weighted), float(weighted.dot(y))
         totals = np.empty(0)
         if not z.intercept:
             weights = rows.weighted(np.ones(z.size))
@@ -224,7 +225,7 @@ def _explained(solution: Solution, system: _System) -> float:
     """The size of the terms from which the residual sum of squares was taken."""
     slopes = solution.working.copy()
     slopes[0] -= system.y_centre
-    return system.yy + float((slopes * slopes) @ system.xx.diagonal())
+    return system.yy + float((slopes * slopes).dot(system.xx.diagonal()))
 
 
 def _correct(blocks: Blocks[Rows], solution: Solution) -> Solution:

@@ -113,8 +113,9 @@ class Matrix:
 
     def large_factor(self) -> int | None:
         """Which of `cells` has most of the columns, if they are too many for a square array."""
-        for which, (cells, span) in enumerate(zip(self.cells, self.spans()[1:], strict=True)):
+        for which, cells in enumerate(self.cells):
             if cells.contrast is None and cells.size >= LARGE_FACTOR:
+                span = self.spans()[which + 1]
                 used = np.count_nonzero((self.places >= span.start) & (self.places < span.stop))
                 if used >= max(2 * (self.spans()[-1].stop - cells.size), 1):
                     return which
@@ -154,6 +155,10 @@ class Matrix:
 
     def without_rows(self) -> Matrix:
         """Only the shape of the columns. An empty slice would hold on to the whole block."""
+        if not self.cells:
+            return Matrix(
+                np.empty((len(self.dense), 0)), (), self.order, self.intercept, self.coarse
+            )
         return self.take(np.empty(0, np.intp))
 
     def select(self, columns: Integers) -> Matrix:
@@ -238,6 +243,10 @@ class Rows(NamedTuple):
     def weighted(self, values: Floats) -> Floats:
         """`values` times the weights."""
         return values if self.w is None else values * self.w
+
+    def with_weight(self) -> Rows:
+        """Without the rows of no weight."""
+        return self if self.w is None or self.w.all() else self.take(self.w > 0)
 
     def take(self, rows: Integers | Mask | slice) -> Rows:
         """Some of the rows, without their place."""

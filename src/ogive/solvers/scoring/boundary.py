@@ -15,7 +15,7 @@ import numpy as np
 from ogive.data.columns import Floats
 from ogive.distributions.families import Family, Terms
 from ogive.numerics.matrix import Rows
-from ogive.solvers.scoring.likelihood import Likelihood, predictor, weighted_only
+from ogive.solvers.scoring.likelihood import Likelihood, predictor
 from ogive.solvers.scoring.newton import Surface, iterates
 
 # Moving a response off the boundary adds a logarithmic barrier to the deviance. These are the
@@ -40,7 +40,7 @@ def feasible_start(likelihood: Likelihood, start: Floats, average: float) -> Flo
 
     def is_feasible(point: Floats) -> bool:
         return all(
-            likelihood.blocks.results(lambda r: family.allows(predictor(weighted_only(r), point)))
+            likelihood.blocks.results(lambda r: family.allows(predictor(r.with_weight(), point)))
         )
 
     if is_feasible(start):
@@ -87,7 +87,7 @@ def rows_on_boundary(likelihood: Likelihood, point: Floats, average: float) -> i
     reach = 1e-7 * _inside(family, average)
 
     def step(rows: Rows) -> int:
-        rows = weighted_only(rows)
+        rows = rows.with_weight()
         gap = np.abs(family.link.inverse(predictor(rows, point)) - rows.y)
         return int(np.count_nonzero(np.isin(rows.y, ends) & (gap < reach)))
 

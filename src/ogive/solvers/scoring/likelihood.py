@@ -59,7 +59,7 @@ class Likelihood:
         """The sum of any `terms` of the response and the linear predictor."""
 
         def step(rows: Rows) -> tuple[float, Floats, Products, float]:
-            rows = weighted_only(rows)
+            rows = rows.with_weight()
             with np.errstate(all="ignore"):
                 deviance, score, information = terms(rows.y, predictor(rows, point))
                 weighted = rows.weighted(score)
@@ -90,7 +90,7 @@ class Likelihood:
         family = self.family
 
         def step(rows: Rows) -> Floats:
-            rows = weighted_only(rows)
+            rows = rows.with_weight()
             with np.errstate(all="ignore"):
                 score = family.score(rows.y, predictor(rows, point))
                 return rows.x.transposed_times(rows.weighted(score))
@@ -108,7 +108,7 @@ class Likelihood:
             return np.append(total, rows.x.transposed_times(rows.weighted(score)))
 
         def step(rows: Rows) -> Floats:
-            rows = weighted_only(rows)
+            rows = rows.with_weight()
             with np.errstate(all="ignore"):
                 return np.array([at(rows, point) for point in points])
 
@@ -146,11 +146,6 @@ def predictor(rows: Rows, point: Floats) -> Floats:
     """The linear predictor, offset included. A point may have further parameters at its end."""
     eta = rows.x.times(point[: rows.x.width])
     return eta if rows.offset is None else eta + rows.offset
-
-
-def weighted_only(rows: Rows) -> Rows:
-    """Without the rows of no weight, whose means need not even be possible."""
-    return rows if rows.w is None or rows.w.all() else rows.take(rows.w > 0)
 
 
 def weighted_sum(rows: Rows, values: Floats) -> float:

@@ -21,7 +21,7 @@ from ogive.numerics.basis import Basis
 from ogive.numerics.least_squares import least_squares
 from ogive.numerics.matrix import Matrix, Rows
 from ogive.numerics.products import cross
-from ogive.solvers.scoring.likelihood import Likelihood, held, weighted_only
+from ogive.solvers.scoring.likelihood import Likelihood, held
 from ogive.solvers.scoring.newton import iterates, restricted
 
 # A separated row moves about 1 on the logit scale in each step, and over 0.02 with any link.
@@ -103,7 +103,7 @@ def separated_levels(likelihood: Likelihood) -> Separation | None:
     if not direction.any():
         return None
     found = Separation(direction[None], np.array([0.5]), blend[None], 0)
-    rows = likelihood.blocks.reduce(lambda r: np.count_nonzero(found.sides(weighted_only(r).x)))
+    rows = likelihood.blocks.reduce(lambda r: np.count_nonzero(found.sides(r.with_weight().x)))
     return replace(found, rows=int(rows))
 
 
@@ -125,7 +125,7 @@ def find_separation(likelihood: Likelihood, step: Floats, units: Floats) -> Sepa
     Rows that are fitted almost perfectly may move without being separated. A logistic regression
     on the moving rows alone then shows which of them must stay too, and the search narrows.
     """
-    blocks, steps, freedom = likelihood.blocks.map(weighted_only), [step], math.inf
+    blocks, steps, freedom = likelihood.blocks.map(Rows.with_weight), [step], math.inf
     while True:
         stays = partial(_stays, likelihood.family, np.array(steps))
         axes = _null_space(blocks, stays, units)

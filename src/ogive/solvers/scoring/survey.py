@@ -14,7 +14,7 @@ from ogive.data.columns import Floats, Integers
 from ogive.distributions.families import Binomial, Family
 from ogive.numerics.least_squares import Counts
 from ogive.numerics.matrix import Matrix, Rows
-from ogive.solvers.scoring.likelihood import weighted_only, weighted_sum
+from ogive.solvers.scoring.likelihood import weighted_sum
 
 # Above this many rows, passes are worth saving.
 _MANY_ROWS = 2**16
@@ -152,7 +152,7 @@ def _as_sample(draws: list[_Draw], rate: float) -> Blocks[Rows]:
     draws = [draw.thinned(rate) for draw in draws]
     rows = _joined([draw.rows for draw in draws])
     chances = np.minimum(rate * np.concatenate([draw.boosts for draw in draws]), 1)
-    rows = weighted_only(rows._replace(w=rows.weighted(1 / chances)))
+    rows = rows._replace(w=rows.weighted(1 / chances)).with_weight()
     count = -(-rows.x.size // _PIECE_ROWS) or 1
     ends = np.linspace(0, rows.x.size, count + 1).astype(int)
     return LocalBlocks([rows.take(slice(*pair)) for pair in pairwise(ends)])

@@ -13,7 +13,7 @@ from ogive.distributions.special import stirling_error, stirling_slopes
 from ogive.numerics.compact import Compact, Square
 from ogive.numerics.matrix import Rows
 from ogive.numerics.products import Products, products
-from ogive.solvers.scoring.likelihood import Likelihood, predictor, weighted_only, weighted_sum
+from ogive.solvers.scoring.likelihood import Likelihood, predictor, weighted_sum
 from ogive.solvers.scoring.newton import Surface, embedded
 
 
@@ -22,7 +22,7 @@ def first_theta(poisson: Likelihood, point: Floats) -> float:
     link = poisson.family.link
 
     def step(rows: Rows) -> tuple[float, float]:
-        rows = weighted_only(rows)
+        rows = rows.with_weight()
         mu = link.inverse(predictor(rows, point))
         return weighted_sum(rows, mu * mu), weighted_sum(rows, (rows.y - mu) ** 2 - rows.y)
 
@@ -41,7 +41,7 @@ class JointLikelihood(Likelihood):
         family = NegativeBinomial(self.family.link, math.exp(min(max(point[-1], -99), 99)))
 
         def step(rows: Rows) -> tuple[float, Floats, Products, Floats, Floats]:
-            rows = weighted_only(rows)
+            rows = rows.with_weight()
             with np.errstate(all="ignore"):
                 eta = predictor(rows, point)
                 terms, mu = family.terms(rows.y, eta, observed), family.link.inverse(eta)
