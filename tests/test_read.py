@@ -1,6 +1,8 @@
 import datetime as dt
 import io
+import random
 import sys
+import warnings
 
 import polars as pl
 import pytest
@@ -10,6 +12,8 @@ from support import shared
 
 import ogive as og
 from ogive.data.files import scan
+from ogive.data.files.locate import File
+from ogive.data.files.plain import read_plain
 
 CLEAN = {"name": ["Zoë", "Bob Lee", "Cy"], "k": [1, None, 3], "x": [1.5, -2.0, 1234.25]}
 PLAIN = "name,k,x\nZoë,1,1.5\nBob Lee,,-2\nCy,3,1234.25\n"
@@ -273,3 +277,52 @@ def test_commas_in_names_and_numbers_are_not_separators():
 def test_long_identifiers_keep_their_digits():
     with pytest.warns(og.OgiveWarning, match="read as text"):
         assert read("id,x\n12345678901234567890,1\n12345678901234567891,2\n")["id"].n_unique() == 2
+
+
+CELLS = [
+    *("1", "-20", "2.5", "1e3", "007", " 4", "", " ", "NA", "NaN", ".", "-", "inf", "9" * 20),
+    *("a", " é ", "Total", "TRUE", "2020-03-04", "03/04/2020", "$5", "7%", "8,", "\n"),
+    *('"1,5"', '"1,234"', '"3"', '""', '"b\nc"', '"b\r\nc"', '5" pipe', ' "d"', '"e" '),
+]
+
+
+def outcome(text):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            frame = read(text)
+        except og.OgiveError as error:
+            return str(error)
+    return frame.schema, frame.rows(), [str(it.message) for it in caught]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_one_call_for_plain_files_agrees_with_the_careful_reader(seed, monkeypatch):
+    draw, plain = random.Random(seed), 0
+    for _ in range(150):
+        usual = ["1", *draw.choices(["2", "2.5", "a", '"q"', "2020-03-04", "TRUE", ""], k=2)]
+        draw.shuffle(usual)
+        rows = [list(usual) for _ in range(draw.choice([2, 25]))]
+        for _ in range(draw.randrange(3)):
+            rows[draw.choice([0, -2, -1])][draw.randrange(3)] = draw.choice(CELLS)
+        if draw.random() < 0.2:
+            rows.insert(-draw.randrange(2) or len(rows), draw.choice([usual[:2], [""] * 3, []]))
+        end, header = draw.choice(["\n", "\r\n"]), draw.choice(["x,y,z", '\ufeff"x","y z","é"'])
+        text = end.join([header, *map(",".join, rows)]) + draw.choice([end, end, ""])
+        plain += read_plain(File("", text.encode())) is not None
+        quick = outcome(text)
+        with monkeypatch.context() as patch:
+            patch.setattr("ogive.data.files.scans.read_plain", lambda file: None)
+            assert quick == outcome(text), repr(text)
+    assert plain > 40
+
+
+@pytest.mark.parametrize("last", ["NA", "2"])
+def test_a_long_plain_file_needs_no_sniffing_and_is_still_checked(last, tmp_path):
+    path, text = tmp_path / "t [1].csv", "a,b,c\n" + f"1.5,some words,{last}\n" * 20_000
+    path.write_text(text + "1,x,3\n")
+    assert_frame_equal(read_plain(File("", path)), og.read(path, sep=","))
+    for row in ("1,x", "1,x,3,4", "1,x,3,"):
+        path.write_text(f"{text}{row}\n1,x,3\n")
+        with pytest.raises(og.OgiveError, match="Line 20,002 "):
+            og.read(path)

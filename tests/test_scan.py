@@ -177,9 +177,9 @@ def test_the_bit_masks_agree_with_counting_fields(rows):
 
 def test_cells_as_they_were_written():
     table = scan(io.StringIO('"";"zip";"x"\n"a";007;1,50\n"b";010;NA\n'))
-    text, separator, decimal = table.as_written()
+    text, values, decimal = table.as_written()
     assert text.collect().rows() == [("a", "007", "1,50"), ("b", "010", "NA")]
-    assert (separator, decimal, table.collect().rows()) == (";", ",", [(7, 1.5), (10, None)])
+    assert (decimal, values.collect().rows()) == (",", [(7, 1.5), (10, None)])
 
 
 def test_a_long_pipe_goes_through_a_temporary_file(monkeypatch):

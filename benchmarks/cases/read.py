@@ -72,6 +72,7 @@ def loading(rows):
 
 WORKLOADS = [
     *(reading(f"read, {SIZES[n]} x 10", lambda n=n: regression(n, 9)) for n in SIZES),
+    reading("read, 1M x 7 with text and gaps", with_text_and_gaps),
     reading("read, quoted, 1M x 7 with gaps", with_text_and_gaps, quote_style="non_numeric"),
     *map(loading, SIZES),
 ]

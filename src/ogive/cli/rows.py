@@ -19,8 +19,9 @@ class Rows:
     """
 
     def __init__(self, table: Any, texts: Sequence[str], output: str) -> None:
-        self._values = og.scan(table.lazy()) if isinstance(table, pl.DataFrame) else table
-        self._written: Any = self._values.as_written()
+        table = og.scan(table.lazy()) if isinstance(table, pl.DataFrame) else table
+        self._written = table.as_written()
+        self._values = self._written.values if self._written else table
         self._output = output
         self.names = self._values.names
         self._texts = [name for name in texts if name in self.names]
@@ -35,11 +36,11 @@ class Rows:
         schema = self._values.schema if self._output == "parquet" else {}
         frames: Iterator[pl.DataFrame] = (frame.cast(schema) for frame in self._values.batches())
         if self._written is not None and self._texts:
-            frames = map(self._with_texts, frames, self._written.scan.batches(self._texts))
+            frames = map(self._with_texts, frames, self._written.cells.batches(self._texts))
         yield from ((frame, frame) for frame in frames)
 
     def _copied(self, needed: list[str]) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-        text = self._written.scan
+        text = self._written.cells
         converted = self._with_marks() if self._written.decimal == "," else []
         labels = {name: ROW_NAMES for name in text.names if name not in self.names}
         batches = text.batches(), self._values.batches([*needed, *converted])
@@ -49,7 +50,7 @@ class Rows:
 
     def _with_marks(self) -> list[str]:
         """Numbers such as 1.234,5 are written anew, since the output has decimal points."""
-        cells, values = next(self._written.scan.batches()), next(self._values.batches())
+        cells, values = next(self._written.cells.batches()), next(self._values.batches())
         numbers = [series.name for series in values if series.dtype.is_numeric()]
         return [name for name in numbers if cells[name].str.contains("[0-9][.,]|,[0-9]").any()]
 

@@ -17,14 +17,14 @@ from typing import IO, Any, NamedTuple
 import polars as pl
 
 from ogive.data.files.layout import Layout, ragged
-from ogive.data.files.locate import File
+from ogive.data.files.locate import File, as_bytes
 from ogive.data.files.records import Record
 from ogive.data.files.regularity import count, has_shape
 from ogive.errors import OgiveError
 
 CHUNK_BYTES = 2**22
 _MOST_LINES_IN_A_FIELD = 1000
-_TOTAL = r"(?i)(grand )?(totals?|sum|average|mean):?"
+TOTAL = r"(?i)(grand )?(totals?|sum|average|mean):?"
 
 
 class Chunk(NamedTuple):
@@ -40,7 +40,8 @@ class Chunk(NamedTuple):
 def chunks(file: File, layout: Layout, footer: int | None) -> Iterator[Chunk]:
     """The data of a file; at least one chunk."""
     line = layout.first_line
-    with file.open() as stream, io.TextIOWrapper(stream, layout.encoding) as text:
+    with file.open() as stream:
+        text = io.TextIOWrapper(stream, layout.encoding) if layout.encoding else stream
         pieces = _whole_rows(text, layout)
         data = next(pieces, b"")
         for following in pieces:
@@ -60,19 +61,19 @@ def chunks(file: File, layout: Layout, footer: int | None) -> Iterator[Chunk]:
         yield chunk
 
 
-def _whole_rows(text: IO[str], layout: Layout) -> Iterator[bytes]:
+def _whole_rows(text: IO[Any], layout: Layout) -> Iterator[bytes]:
     for _ in range(layout.first_line - 1):
         text.readline()
     quote = layout.dialect.quote
-    while data := (text.read(CHUNK_BYTES) + text.readline()).encode():
+    while data := as_bytes(text.read(CHUNK_BYTES) + text.readline()):
         # An odd number of quotes means a line break inside a field or, if it lasts, a stray quote.
         if quote and quote.encode() in data and count(data, quote) % 2:
             rest = []
-            for line in islice(iter(text.readline, ""), _MOST_LINES_IN_A_FIELD):
+            for line in map(as_bytes, islice(text, _MOST_LINES_IN_A_FIELD)):
                 rest.append(line)
-                if line.count(quote) % 2:
+                if line.count(quote.encode()) % 2:
                     break
-            data += "".join(rest).encode()
+            data += b"".join(rest)
         yield data.removeprefix(codecs.BOM_UTF8)
 
 
@@ -84,7 +85,7 @@ def _refuse_totals(chunk: Chunk) -> None:
         return
     back, row = rows[0]
     label = re.split(filler + "(?!(?i:total))", re.sub(f"^{filler}+", "", row))[0]
-    if re.fullmatch(_TOTAL, label) and sum(label in other for other in tail) == 1:
+    if re.fullmatch(TOTAL, label) and sum(label in other for other in tail) == 1:
         raise OgiveError(
             f"Line {chunk.first_line + chunk.lines - 1 - back:,} of '{chunk.file.name}' starts "
             f"with '{label}', so it may sum up the rows above. Give footer={back + 1} to leave it "

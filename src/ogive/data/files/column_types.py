@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -55,11 +57,22 @@ class Style:
         return cls(mark, ways, missing, among_numbers, frozenset(trusted))
 
     def clean(self, text: pl.Series) -> pl.Series:
-        """Text without the spaces around it, with one spelling of accents, and null if missing."""
+        """Trimmed text with one spelling of accents and line breaks, and null if it is missing."""
         text = text.str.strip_chars()
-        if text.str.contains(r"[\x{300}-\x{36f}]").any():
-            text = text.str.normalize("NFC")
+        whole = joined(text)
+        if "\r" in whole or not unicodedata.is_normalized("NFC", whole):
+            text = text.str.normalize("NFC").str.replace_all(r"\r\n?", "\n")
         return _without(text, ("", *self.missing))
+
+
+def joined(text: pl.Series) -> str:
+    """All values as one text, which is searched several times as fast as each on its own."""
+    return text.str.join("").item()
+
+
+def without_nan(numbers: pl.Series) -> pl.Series:
+    """polars reads "NaN" as a number, and we as a missing value."""
+    return numbers.fill_nan(None) if math.isnan(numbers.sum()) else numbers
 
 
 def _without(text: pl.Series, spellings: Sequence[str]) -> pl.Series:

@@ -6,14 +6,13 @@ parsed once. A value that does not fit sends the column through a survey of the 
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import polars as pl
 
 from ogive.data.files.chunks import Chunk, chunks, parse
-from ogive.data.files.column_types import ColumnType, Style
+from ogive.data.files.column_types import ColumnType, Style, without_nan
 from ogive.data.files.kept import Kept
 from ogive.data.files.layout import find_layout
 from ogive.data.files.locate import File
@@ -31,7 +30,7 @@ class DelimitedParts:
 
     def __init__(self, files: Sequence[File], options: Options, room: int = 0) -> None:
         self._kept = Kept(room)
-        self.files, self._footer = files, options.footer
+        self._footer = options.footer
         self._layouts = [(file, find_layout(file, options)) for file in files]
         check_same_columns([(file, list(layout.columns)) for file, layout in self._layouts])
         layout = max(
@@ -42,7 +41,7 @@ class DelimitedParts:
         for name in asked.keys() - self.names:
             raise missing_column(name, self.names)
         style = Style.of(options, layout.dialect.separator, list(layout.sample.values()))
-        self.separator, self.decimal_mark = layout.dialect.separator, style.mark or "."
+        self.decimal_mark = style.mark or "."
         self._types = {
             name: ColumnType(name, style, values, asked.get(name))
             for name, values in layout.sample.items()
@@ -97,7 +96,7 @@ class DelimitedParts:
         if series.dtype != pl.String:
             if series.dtype == pl.Int64:  # perhaps parsed before an earlier chunk had a decimal
                 return series if column.reading is INTEGER else series.cast(pl.Float64)
-            return series.fill_nan(None) if math.isnan(series.sum()) else series
+            return without_nan(series)
         converted = column.convert(series)
         if converted is not None and column.reading is None and column.name not in self._doubts:
             self._doubts[column.name] = column.doubt(converted)

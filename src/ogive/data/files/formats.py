@@ -26,22 +26,25 @@ _PYTHONS_NAN = rb"NaN(?:(?<=%bNaN)|(?<=%b NaN))(?=[,}])" % (_KEY_END, _KEY_END)
 class LoadedParts:
     """One or more files with the same columns, in memory."""
 
-    def __init__(self, files: Sequence[File], format_name: str) -> None:
-        self._parts = []
-        for file in files:
-            with file.open() as stream:
-                self._parts.append(Batch(file, _LOADERS[format_name](stream)))
-        self.schema = common_schema([(file, frame.schema) for file, frame in self._parts])
-        self.names = list(self.schema)
+    def __init__(self, parts: Sequence[Batch]) -> None:
+        if len(parts) > 1:
+            schema = common_schema([(file, frame.schema) for file, frame in parts])
+            parts = [Batch(file, frame.cast(schema)) for file, frame in parts]
+        self._parts, self.names = parts, parts[0].frame.columns
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         """A batch for each file."""
         for file, frame in self._parts:
-            frame = frame if frame.schema == self.schema else frame.cast(self.schema)
             yield Batch(file, frame if frame.columns == names else frame[list(names)])
 
     def check(self, names: Sequence[str]) -> None:
         """Stored types leave no doubt."""
+
+
+def load(file: File, format_name: str) -> Batch:
+    """All rows of a file."""
+    with file.open() as stream:
+        return Batch(file, _LOADERS[format_name](stream))
 
 
 def _optional(module: str) -> Any:

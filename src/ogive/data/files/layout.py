@@ -28,14 +28,14 @@ _LEAST_SAMPLE_LINES, _SAMPLE_CHARACTERS = 20, 2**18  # for very wide tables
 _ENCODING_BYTES = 2**20
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _ONE_COLUMN = "\t"
-_NO_VALUE = frozenset(("", *readings.MISSING, *readings.MISSING_AMONG_NUMBERS))
+NO_VALUE = frozenset(("", *readings.MISSING, *readings.MISSING_AMONG_NUMBERS))
 
 
 @dataclass(frozen=True)
 class Layout:
     """All that is needed to cut a file into columns of text."""
 
-    encoding: str
+    encoding: str | None  # None if polars can take the bytes as they are
     dialect: Dialect
     first_line: int  # of the data, counted from 1
     width: int
@@ -51,6 +51,7 @@ def find_layout(file: File, options: Options) -> Layout:
     skip, footer = options.skip or 0, options.footer or 0
     with file.open() as stream, io.TextIOWrapper(stream, encoding) as text:
         lines = [line.lstrip("\ufeff") for line in islice(text, skip, skip + SAMPLE_LINES + footer)]
+        is_native = encoding.lower() in ("utf-8", "utf-8-sig") and text.newlines in ("\n", "\r\n")
     while footer and lines and not lines[-1].strip():
         lines.pop()
     del lines[max(len(lines) - footer, 0) :]
@@ -66,12 +67,13 @@ def find_layout(file: File, options: Options) -> Layout:
     values = [[row.fields[at] for row in rows if row.fields[at]] for at in range(width)]
     is_quoted = bool(rows) and lines[rows[0].line - skip - 1].startswith(dialect.quote or "\n")
     is_short = header is not None and len(header.fields) < width
-    has_labels = width > 1 and _are_row_names(values[0], len(rows), is_quoted or not is_short)
+    has_labels = width > 1 and are_row_names(values[0], len(rows), is_quoted or not is_short)
     names = _column_names(header, values, has_labels, options, file.name)
     columns = {name: at for at, name in enumerate(names) if name}
     blank = tuple(at for at, name in enumerate(names) if name == "")
     sample = {name: values[at] for name, at in columns.items()}
-    return Layout(encoding, dialect, first_line, width, columns, blank, sample, set())
+    recoding = None if is_native else encoding
+    return Layout(recoding, dialect, first_line, width, columns, blank, sample, set())
 
 
 def _encoding(file: File) -> str:
@@ -175,7 +177,7 @@ class _Head:
     def _cells(self, record: Record) -> list[str]:
         """The values in the columns of numbers."""
         cells = (record.fields[at] for at in self.numeric if len(record.fields) == self.width)
-        return [cell for cell in cells if cell not in _NO_VALUE]
+        return [cell for cell in cells if cell not in NO_VALUE]
 
     def _is_words(self, record: Record) -> bool:
         cells = self._cells(record)
@@ -228,7 +230,7 @@ def ragged(record: Record, width: int, file: str, option: str) -> OgiveError:
 
 
 def _numeric(cells: Sequence[str]) -> bool:
-    values = [cell for cell in cells if cell not in _NO_VALUE]
+    values = [cell for cell in cells if cell not in NO_VALUE]
     return sum(map(is_number, values)) > len(values) / 2
 
 
@@ -237,7 +239,7 @@ def _are_years(cells: Sequence[str]) -> bool:
     return in_order and all(re.fullmatch("(1[89]|2[01])[0-9][0-9]", cell) for cell in cells)
 
 
-def _are_row_names(labels: list[str], rows: int, any_whole: bool) -> bool:
+def are_row_names(labels: list[str], rows: int, any_whole: bool) -> bool:
     """Distinct labels. Bare numbers below a short header must count the rows, or a name is lost."""
     if len(set(labels)) < rows or any(is_number(it) and re.search("[.,]", it) for it in labels):
         return False

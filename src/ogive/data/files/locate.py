@@ -48,14 +48,15 @@ class File:
     content: Path | bytes = field(repr=False)
     partition: dict[str, str | None] = field(default_factory=dict)
 
+    def raw(self) -> IO[bytes]:
+        """The bytes as they are stored."""
+        source = self.content
+        return io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
+
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The bytes, decompressed. Whatever goes wrong in reading them becomes an OgiveError."""
-        source = self.content
-        with (
-            self.explained(),
-            io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as raw,
-        ):
+        with self.explained(), self.raw() as raw:
             module = _matching(_COMPRESSIONS, raw)
             with import_module(module).open(raw) if module else raw as stream:
                 yield stream
@@ -86,8 +87,8 @@ class File:
             return _matching(_SIGNATURES, stream) or _BY_SUFFIX.get(suffix, "text")
 
     def is_compressed(self) -> bool:
-        with self.open() as stream:
-            return not isinstance(stream, io.BufferedReader | io.BytesIO)
+        with self.explained(), self.raw() as raw:
+            return _matching(_COMPRESSIONS, raw) is not None
 
     def size(self) -> int:
         return len(self.content) if isinstance(self.content, bytes) else self.content.stat().st_size
@@ -129,12 +130,16 @@ def find_files(where: Location) -> list[File]:
     return [File(str(path), path.absolute(), _partition(path, name)) for path in paths]
 
 
+def as_bytes(piece: str | bytes) -> bytes:
+    """What a text or a binary stream has given."""
+    return piece.encode() if isinstance(piece, str) else piece
+
+
 def _drained(name: str, stream: Any) -> File:
     """What can be read only once, kept in memory or, if it is long, in a temporary file."""
 
     def take() -> bytes:
-        piece = stream.read(_MOST_HELD_BYTES)
-        return piece.encode() if isinstance(piece, str) else piece
+        return as_bytes(stream.read(_MOST_HELD_BYTES))
 
     with File(name, b"").explained():
         start = take()

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import polars as pl
 
@@ -29,9 +29,13 @@ class Reading:
     def __reduce__(self) -> tuple[Callable[[int], Reading], tuple[int]]:
         return _reading, (_ALL.index(self),)  # readings are told apart by identity
 
-    def matches(self, values: Sequence[str]) -> bool:
+    def matches(self, values: Iterable[str]) -> bool:
         """Whether a few values all have the right form."""
-        return all(map(re.compile(self.pattern).fullmatch, values))
+        return all(map(self._compiled.fullmatch, values))
+
+    @cached_property
+    def _compiled(self) -> re.Pattern[str]:
+        return re.compile(self.pattern)
 
     def attempt(self, text: pl.Series) -> pl.Series:
         """The values, with null for each text that cannot be read in this way."""

@@ -13,11 +13,12 @@ import polars as pl
 
 from ogive.data.files.delimited import DelimitedParts
 from ogive.data.files.excel import sheet_as_csv
-from ogive.data.files.formats import LoadedParts
+from ogive.data.files.formats import LoadedParts, load
 from ogive.data.files.locate import File, matches
 from ogive.data.files.options import Options
 from ogive.data.files.parquet import ParquetParts
-from ogive.data.files.parts import Parts, Retyped, batch_rows
+from ogive.data.files.parts import Batch, Parts, Retyped, batch_rows
+from ogive.data.files.plain import read_plain
 from ogive.errors import OgiveError, missing_column
 
 T = TypeVar("T")
@@ -87,9 +88,8 @@ class Scan(ABC):
                     self.check_columns(named)
                 started = True
                 yield frame
-            empty = frame.clear()
         if not started:
-            yield empty
+            yield frame
         self.check_unchanged()
 
     def collect(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
@@ -98,10 +98,10 @@ class Scan(ABC):
 
 
 class Written(NamedTuple):
-    """A text file's cells, and what is needed to write more in the same manner."""
+    """A text file's cells as text and as values, in batches of the same rows."""
 
-    scan: Scan
-    separator: str
+    cells: Scan
+    values: Scan
     decimal: str
 
 
@@ -154,16 +154,18 @@ class FileScan(Scan):
             yield frame
 
     def as_written(self) -> Written | None:
-        parts = self._parts
-        if not isinstance(parts, DelimitedParts) or parts.files[0] not in self._files:
+        if any(file.format() != "text" for file in self._files):
             return None
         labels = self._options.row_names or "row_names"
         while not self._options.row_names and labels in self.names:
             labels = f".{labels}"
         options = replace(self._options, na=(), row_names=labels, types=None)
-        text = FileScan(self._files, self._pattern, options)
-        cast(DelimitedParts, text._parts).keep_as_text()
-        return Written(text, parts.separator, parts.decimal_mark)
+        cells = FileScan(self._files, self._pattern, options)
+        cast(DelimitedParts, cells._parts).keep_as_text()
+        values = self
+        if not isinstance(self._parts, DelimitedParts):  # their batches must be those of the cells
+            values = FileScan(self._files, self._pattern, replace(self._options, encoding="utf-8"))
+        return Written(cells, values, cast(DelimitedParts, values._parts).decimal_mark)
 
     def is_single_precision(self, name: str) -> bool:
         return not isinstance(self._parts, DelimitedParts) and super().is_single_precision(name)
@@ -186,6 +188,11 @@ def _changed(subject: str) -> OgiveError:
 
 def _open(files: list[File], options: Options, whole: bool) -> tuple[Parts, bool]:
     """The reader for these files, and whether they are to be held in memory."""
+    may_be_plain = len(files) == 1 and options == Options()
+    if may_be_plain and (whole or files[0].size() <= SMALL_BYTES):
+        frame = read_plain(files[0])
+        if frame is not None:
+            return LoadedParts([Batch(files[0], frame)]), True
     files = [file for file in files if file.size()] or files[:1]  # a job's empty partitions
     by_format = {file.format(): file for file in files}
     if len(by_format) > 1:
@@ -207,7 +214,7 @@ def _open(files: list[File], options: Options, whole: bool) -> tuple[Parts, bool
         return DelimitedParts(files, options, room), size <= SMALL_BYTES
     if kind == "parquet" and not whole and _is_large_parquet(files):
         return ParquetParts(files), False
-    return LoadedParts(files, kind), True
+    return LoadedParts([load(file, kind) for file in files]), True
 
 
 def _is_large_parquet(files: Sequence[File]) -> bool:
