@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import numpy as np
 import polars as pl
@@ -283,6 +284,49 @@ def test_a_group_of_zero_counts_in_sigma_alone_has_infinite_sigma():
     rest = og.distreg("y ~ x", data, "NBI", sigma="~ g", subset="g != 'c'")
     assert fit.coef["(sigma)_gc"] == np.inf
     assert_allclose(table(fit)[:4], table(rest), rtol=1e-5)
+
+
+def sparse_counts(seed, n=30):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=n)
+    y = rng.poisson(np.exp(x / 2 - 1) * rng.gamma(0.5, 2, n))
+    return {"x": x, "y": y, "g": rng.choice(["a", "b", "c"], n), "h": rng.choice(["u", "v"], n)}
+
+
+@pytest.mark.parametrize("sigma", ["~ x", "~ g + h", "~ g + x"])
+def test_sparse_counts_end_at_a_peak_or_say_that_they_do_not(sigma):
+    limits = 0
+    for data in map(sparse_counts, range(25)):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            fit = og.distreg("y ~ g + x", data, "NBI", sigma=sigma)
+        coef, errors = table(fit).T
+        said = " ".join(str(each.message) for each in caught)
+        assert np.isinf(coef).any() == ("highest with" in said)
+        assert (errors[np.isfinite(coef)] < 100).all() or "do not determine" in said
+        assert fit.distribution().logpdf(data["y"]).sum() == pytest.approx(fit.log_lik, abs=1e-4)
+        limits += np.isinf(coef).any()
+    assert limits > 3
+
+
+def test_sigma_can_set_zeros_apart_along_a_slope():
+    data = {"x": np.arange(12.0), "y": [2, 3, 2, 3, 3, 2, 0, 0, 0, 0, 0, 0]}
+    with pytest.warns(og.OgiveWarning, match="some rows sigma is at its limit"):
+        fit = og.distreg("y ~ 1", data, "NBI", sigma="~ x")
+    assert_allclose(fit.coef, [np.log(2.5), -np.inf, np.inf])
+    assert_array_equal(fit.predict({"x": [0, 11]}, parameter="sigma"), [0, np.inf])
+
+
+def test_counts_whose_variance_equals_their_mean_are_poisson():
+    with pytest.warns(og.OgiveWarning, match="no more than a Poisson's"):
+        fit = og.distreg("y ~ 1", {"y": [0, 2, 0, 2]}, "NBI")
+    assert_allclose(fit.coef, [0, -np.inf], atol=1e-9)
+
+
+def test_a_box_cox_ridge_is_an_error():
+    # The half-normal is the Box-Cox normal only in the limit of an infinite sigma.
+    y = special.ndtri(0.5 + 0.5 * np.linspace(0.02, 0.98, 40) ** 1.2) ** (1 / 3)
+    with pytest.raises(og.OgiveError, match="did not converge"):
+        og.distreg("y ~ 1", {"y": y, "nu": np.full(40, 3)}, "BCCG", nu="~ 0 + offset(nu)")
 
 
 def test_no_convergence_is_an_error(monkeypatch):

@@ -16,7 +16,7 @@ from ogive.models.call import Call
 from ogive.models.distreg_fit import DistributionalModel, one_sided
 from ogive.models.groups import by_group
 from ogive.solvers.distreg.families import PARAMETERS, find_family
-from ogive.solvers.distreg.solve import Maximum, maximise
+from ogive.solvers.distreg.solve import MOST_ERROR, Maximum, maximise
 
 
 @restarting
@@ -68,9 +68,16 @@ def distreg(
     prepared = call.prepare(data, others)
     require_numeric_response(prepared.design, "distreg")
     _refuse_response_as_predictor(prepared.designs)
-    fit = _from_maximum(call, prepared, maximise(prepared.all_rows, chosen))
+    found = maximise(prepared.all_rows, chosen)
+    fit = _from_maximum(call, prepared, found)
     for caution in fit.cautions():
         warn(caution)
+    for name in found.vague:
+        warn(
+            f"The data do not determine {name} in some rows: the standard error of its logarithm "
+            f"is over {MOST_ERROR}, so some of its coefficients might as well be infinite. "
+            f"Simplify the formula for {name}, or try another family."
+        )
     return fit
 
 

@@ -12,7 +12,7 @@ from ogive.errors import warn
 from ogive.inference.estimates import Estimates
 from ogive.numerics.matrix import Matrix, QuadraticForm
 from ogive.report.numbers import counted
-from ogive.solvers.distreg.families import FAMILIES, INVERSE_LINKS, Family
+from ogive.solvers.distreg.families import FAMILIES, INVERSE_LINKS, NEAR, Family
 from ogive.solvers.distreg.problem import Parts
 
 
@@ -39,8 +39,9 @@ class Predictor(NamedTuple):
         if parts[j].x.intercept and np.isnan(coef[1:]).all():
             return np.full_like(values, coef[0])
         predictors = [self._unlimited(parts, k) for k in range(len(parts))]
-        at_limit = self.family.limits.reached(np.zeros_like(values), *predictors)[j]
-        return np.where(at_limit, values * np.inf, values)
+        at_limit = self.family.limits.gaps(np.zeros_like(values), *predictors)[j] < NEAR
+        # The only limit of mu is 0, though an infinite sigma lets its predictor drift anywhere.
+        return np.where(at_limit, values * np.inf if j else -np.inf, values)
 
     def parameters(self, parts: Parts) -> Floats:
         """Rows x parameters."""

@@ -24,6 +24,8 @@ INVERSE_LINKS: dict[str, Callable[[Floats], Floats]] = {
 }
 # A row that is within this of a limiting distribution, in log-likelihood, has reached it.
 NEAR = 1e-8
+# Such rows are left where they are, which can hold others a little short. In the end, these count.
+NEARLY = 1e-5
 
 
 class Support(NamedTuple):
@@ -36,8 +38,9 @@ class Support(NamedTuple):
 class Limits(NamedTuple):
     """Where the likelihood levels off, so that its maximum can lie at an infinite predictor."""
 
-    # For the response and the predictors: the rows that are there, by the parameter's position.
-    reached: Callable[..., dict[int, Mask]]
+    # For the response and the predictors: how far each row's log-likelihood is from its limit,
+    # by the position of the parameter that then ceases to matter.
+    gaps: Callable[..., dict[int, Floats]]
     meaning: dict[int, str]
 
 
@@ -67,10 +70,11 @@ def _beta(mu: Floats, sigma: Floats) -> Beta:
     return Beta(mu * total, (1 - mu) * total)
 
 
-def _count_limits(y: Floats, log_mu: Floats, log_sigma: Floats) -> dict[int, Mask]:
-    excess = np.exp(log_mu + log_sigma)
-    surely_zero = (y == 0) & (np.log1p(excess) < NEAR * np.exp(log_sigma))
-    return {0: surely_zero, 1: surely_zero | (excess < NEAR)}
+def _count_gaps(y: Floats, log_mu: Floats, log_sigma: Floats) -> dict[int, Floats]:
+    """A row ends as a certain 0, through a small mu or a large sigma, or as a Poisson count."""
+    mu, sigma = np.exp(log_mu), np.exp(np.clip(log_sigma, -100, 100))
+    to_zero = np.where(y == 0, np.log1p(mu * sigma) / sigma, np.inf)
+    return {0: to_zero, 1: np.minimum(to_zero, sigma * np.maximum(mu, y - 1))}
 
 
 _POSITIVE = Support(lambda y: y > 0, "a positive response")
@@ -85,7 +89,7 @@ _FAMILIES = (
         StudentT,
         start=lambda spread, size: (np.log(0.8 * spread), np.log(6)),
         limits=Limits(
-            lambda y, mu, log_sigma, log_nu: {2: log_nu > -np.log(NEAR)},
+            lambda y, mu, log_sigma, log_nu: {2: np.exp(-log_nu)},
             {2: "nu is infinite, as the tails are no heavier than the normal's"},
         ),
     ),
@@ -130,7 +134,7 @@ _FAMILIES = (
         lambda y: np.log(y + 0.5),
         start=lambda spread, size: (2 * np.log(max(spread, 0.1)) - 0.5,),
         limits=Limits(
-            _count_limits,
+            _count_gaps,
             {
                 0: "mu is 0, as the counts are all 0",
                 1: "sigma is at its limit, as counts are all 0 or vary no more than a Poisson's",

@@ -16,7 +16,7 @@ from ogive.data.columns import Floats, Mask
 from ogive.numerics.basis import Basis
 from ogive.numerics.matrix import Matrix, Rows
 from ogive.numerics.products import cross, products
-from ogive.solvers.distreg.families import Family
+from ogive.solvers.distreg.families import NEAR, Family
 
 # One block of rows, as the formula of each parameter encodes it.
 Parts = tuple[Rows, ...]
@@ -77,10 +77,10 @@ class Likelihood:
         pairs = zip(parts, self.spans, strict=True)
         return [predictor(rows.x, coef[span], rows.offset) for rows, span in pairs]
 
-    def _at_limit(self, y: Floats, predictors: list[Floats]) -> dict[int, Mask]:
+    def _at_limit(self, y: Floats, predictors: list[Floats], near: float = NEAR) -> dict[int, Mask]:
         limits = self.family.limits
-        reached = {} if limits is None else limits.reached(y, *predictors)
-        return {j: np.broadcast_to(mask, y.shape) for j, mask in reached.items()}
+        gaps = {} if limits is None else limits.gaps(y, *predictors)
+        return {j: np.broadcast_to(gap < near, y.shape) for j, gap in gaps.items()}
 
     @np.errstate(all="ignore")
     def _sums(self, parts: list[Rows], coef: Floats, step: Floats) -> _Sums:
@@ -134,27 +134,39 @@ class Likelihood:
         return Point(coef, float(log_lik), score, information, at_limit, -peaks[0], peaks[1])
 
     @np.errstate(all="ignore")
-    def _grams(self, parts: list[Rows], coef: Floats, limited: list[int]) -> tuple[Any, ...]:
-        """For some parameters: the cross-products of all rows, and of those not at a limit."""
-        at_limit = self._at_limit(parts[0].y, self._predictors(parts, coef))
-        free = {j: parts[j].weighted(np.where(at_limit[j], 0.0, 1.0)) for j in limited}
+    def _grams(self, parts: list[Rows], coef: Floats, near: float) -> tuple[Any, ...]:
+        """For parameters with a limit: the cross-products of all rows, and of those not at it."""
+        at_limit = self._at_limit(parts[0].y, self._predictors(parts, coef), near)
+        free = {j: parts[j].weighted(np.where(mask, 0.0, 1.0)) for j, mask in at_limit.items()}
         return tuple(
             (products(parts[j].x, parts[j].w), products(parts[j].x, free[j])) for j in free
         )
 
     def flat_directions(
-        self, blocks: Blocks[Parts], shapes: list[Matrix], coef: Floats
+        self, blocks: Blocks[Parts], shapes: list[Matrix], coef: Floats, near: float
     ) -> dict[int, Flat]:
-        """One pass: by parameter, the directions that move no rows but those at a limit."""
+        """One pass: by parameter, the directions that move no rows but those `near` a limit."""
         assert self.family.limits is not None
         limited, flats = list(self.family.limits.meaning), {}
-        grams = blocks.reduce(lambda parts: self._grams(self._working(parts), coef, limited))
+        grams = blocks.reduce(lambda parts: self._grams(self._working(parts), coef, near))
         for j, pair in zip(limited, grams, strict=True):
             whole, free = (gram.assemble(self.bases[j].apply(shapes[j])) for gram in pair)
             shares, directions = eigh(free, whole)
             if (shares < 1e-11).any():
                 flats[j] = Flat(directions[:, shares < 1e-11], whole)
         return flats
+
+    def largest_error(
+        self, blocks: Blocks[Parts], shape: Matrix, j: int, covariance: Floats
+    ) -> float:
+        """One pass: the largest standard error of parameter `j`'s predictor in any row."""
+        basis = self.bases[j]
+        form = basis.apply(shape).quadratic_form(covariance)
+
+        def largest(parts: Parts) -> float:
+            return float(form(basis.apply(with_weight(parts[j]).x)).max(initial=0))
+
+        return float(np.sqrt(blocks.reduce(largest, max)))
 
 
 class Flat(NamedTuple):

@@ -18,7 +18,7 @@ from ogive.errors import OgiveError
 from ogive.numerics.basis import Basis
 from ogive.numerics.cholesky import whiten
 from ogive.numerics.least_squares import Counts
-from ogive.solvers.distreg.families import Family
+from ogive.solvers.distreg.families import NEAR, NEARLY, Family
 from ogive.solvers.distreg.problem import Flat, Parts, Point
 from ogive.solvers.distreg.start import constant_fit, find_start
 
@@ -30,6 +30,8 @@ TOLERANCE = 1e-13
 MOST_REACH = 3.0
 # Rows with a small sigma weigh more; past this loss of precision, mu gets better working columns.
 MOST_GROWTH = 1e7
+# A logarithm or logit whose standard error is larger than this could be anything.
+MOST_ERROR = 20
 
 
 class Maximum(NamedTuple):
@@ -40,6 +42,7 @@ class Maximum(NamedTuple):
     covariance: Floats  # of all the working coefficients
     # For each model column: 0 if it has an estimate, else its limit: -inf, inf, or NaN for none.
     limits: tuple[Floats, ...]
+    vague: tuple[str, ...]  # the parameters that could be anything in some rows
     log_lik: float
     counts: Counts
     cases: int  # the total of whole weights, which count cases, or else the number of rows
@@ -48,16 +51,19 @@ class Maximum(NamedTuple):
 
 def maximise(blocks: Blocks[Parts], family: Family) -> Maximum:
     """Fit a family to blocks that hold the rows of each of its parameters."""
-    search, previous = _Search(blocks, family), np.inf
+    search = _Search(blocks, family)
+    least_gain, best_log_lik, stalls = np.inf, -np.inf, 0
     for iteration in range(1, MOST_ITERATIONS + 1):
         information = search.information()
         step, concave = _ascent(information, search.point.score, search.likelihood.spans)
         gain = float(search.point.score @ step) / search.mean_weight
         close = concave and gain < 1e-3 and search.point.reach < 0.05
-        # When steps have stopped helping this near the top, what is left is rounding.
-        if (concave and gain < TOLERANCE) or (close and gain >= previous):
-            return search.maximum(step, information, iteration)
-        previous = gain
+        # When steps keep failing to help this near the top, what is left is rounding.
+        helped = gain < least_gain or search.point.log_lik > best_log_lik
+        stalls = stalls + 1 if close and not helped else 0
+        if (concave and gain < TOLERANCE) or stalls == 3:
+            return search.maximum(step, iteration)
+        least_gain, best_log_lik = min(gain, least_gain), max(search.point.log_lik, best_log_lik)
         search.advance(step, trusted=close)
     raise search.failure(f"in {MOST_ITERATIONS} iterations")
 
@@ -119,9 +125,14 @@ class _Search:
         self._recondition()
         if self.point.at_limit != self.at_limit:
             self.at_limit = self.point.at_limit
-            self.flats = self.likelihood.flat_directions(
-                self.blocks, self.start.shapes, self.point.coef
-            )
+            self._find_flats(NEAR)
+        return self._pinned_information()
+
+    def _find_flats(self, near: float) -> None:
+        shapes, coef = self.start.shapes, self.point.coef
+        self.flats = self.likelihood.flat_directions(self.blocks, shapes, coef, near)
+
+    def _pinned_information(self) -> Floats:
         information = self.point.information.copy()
         for j, flat in self.flats.items():
             span, pins = self.likelihood.spans[j], flat.gram @ flat.directions
@@ -179,32 +190,61 @@ class _Search:
             "family."
         )
 
-    def maximum(self, step: Floats, information: Floats, iterations: int) -> Maximum:
+    def maximum(self, step: Floats, iterations: int) -> Maximum:
         """The result, after one last step that is too small to need a pass."""
         start, bases = self.start, self.likelihood.bases
+        if self.family.limits is not None:
+            self._find_flats(NEARLY)
+        covariance = whiten(self._pinned_information()).inverse()
+        names = self.family.parameters
+        vague = tuple(name for j, name in enumerate(names) if self._is_vague(j, covariance))
+        if vague and self.family.limits is None:
+            raise self.failure("because the likelihood has a ridge and no peak")
         working = tuple((self.point.coef + step)[span] for span in self.likelihood.spans)
-        limits = tuple(
-            _limits(bases[j], working[j], self.flats.get(j), start.shapes[j].intercept)
-            for j in range(len(bases))
-        )
+        limits = tuple(map(self._limits, range(len(bases)), working))
         cases = round(start.total_weight) if start.whole_weights else start.counts.rows
-        covariance = whiten(information).inverse()
+        log_lik = self.point.log_lik
         return Maximum(
-            bases, working, covariance, limits, self.point.log_lik, start.counts, cases, iterations
+            bases, working, covariance, limits, vague, log_lik, start.counts, cases, iterations
         )
 
+    def _is_vague(self, j: int, covariance: Floats) -> bool:
+        """Whether the likelihood is all but level in parameter `j`, other than at its limit."""
+        # An identity link has units, and a continuous response always says where its mu is.
+        if self.family.links[j] == "identity" or not (j or self.family.discrete):
+            return False
+        span, shape = self.likelihood.spans[j], self.start.shapes[j]
+        block = covariance[span, span] * self.mean_weight
+        # The variances of all rows together, which cost no pass, are usually small enough.
+        total = np.trace(np.linalg.solve(np.asarray(self.start.whiteners[j].inverse()), block))
+        if total < MOST_ERROR**2 * self.mean_weight:
+            return False
+        return self.likelihood.largest_error(self.blocks, shape, j, block) > MOST_ERROR
 
-def _limits(basis: Basis, working: Floats, flat: Flat | None, intercept: bool) -> Floats:
-    """Where the model's coefficients go as the flat directions are followed without end."""
-    limits = np.zeros(basis.width)
-    if flat is None:
-        return limits
-    directions, gram = flat
-    if intercept and directions.shape[1] == basis.rank:
-        # All rows are at the limit. The intercept says so, and the rest could be anything.
-        limits[basis.kept] = np.nan
-        limits[0] = np.copysign(np.inf, gram[0] @ working)
-        return limits
-    share = (basis.coef(directions) ** 2).sum(axis=1) / basis.variances(whiten(gram).inverse())
-    heading = basis.coef(directions @ (directions.T @ gram @ working))
-    return np.where(share > 1e-9, np.copysign(np.inf, heading), 0)
+    def _limits(self, j: int, working: Floats) -> Floats:
+        """Where parameter `j`'s coefficients go as its flat directions are followed without end."""
+        basis = self.likelihood.bases[j]
+        limits = np.zeros(basis.width)
+        if j not in self.flats:
+            return limits
+        directions, gram = self.flats[j]
+        if directions.shape[1] == basis.rank and (side := self._common_limit(j)):
+            # The intercept says where all rows are, and the rest could be anything.
+            limits[basis.kept] = np.nan
+            limits[0] = side * np.inf
+            return limits
+        share = (basis.coef(directions) ** 2).sum(axis=1) / basis.variances(whiten(gram).inverse())
+        heading = basis.coef(directions @ (directions.T @ gram @ working))
+        return np.where(share > 1e-9, np.copysign(np.inf, heading), 0)
+
+    def _common_limit(self, j: int) -> int:
+        """-1 or 1 if one infinite predictor in all rows fits as well as any; else 0."""
+        if not self.start.shapes[j].intercept:
+            return 0
+        span, coef = self.likelihood.spans[j], self.point.coef.copy()
+        for side in (-1, 1):
+            coef[span] = 0
+            coef[span.start] = 60 * side
+            if self._evaluate(coef).log_lik > self.point.log_lik - NEARLY * self.start.total_weight:
+                return side
+        return 0

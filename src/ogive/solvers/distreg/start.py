@@ -11,6 +11,7 @@ from ogive.data.columns import Floats
 from ogive.errors import OgiveError
 from ogive.formula.frame import row_name
 from ogive.formula.prepare import no_rows_left
+from ogive.numerics.cholesky import Whitener
 from ogive.numerics.least_squares import Counts, Solution, least_squares
 from ogive.numerics.matrix import Matrix, Rows
 from ogive.solvers.distreg.families import Family
@@ -23,6 +24,7 @@ class Start(NamedTuple):
     likelihood: Likelihood
     coef: Floats
     shapes: list[Matrix]  # of each parameter's blocks
+    whiteners: list[Whitener]  # of each parameter's working columns
     counts: Counts
     total_weight: float
     whole_weights: bool
@@ -53,6 +55,7 @@ def find_start(blocks: Blocks[Parts], family: Family) -> Start:
         Likelihood(family, tuple(solution.basis for solution in solutions)),
         np.concatenate([solution.working for solution in solutions]),
         shapes,
+        [solution.whitener for solution in solutions],
         mu.counts,
         total_weight,
         not fractions,
