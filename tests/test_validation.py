@@ -99,7 +99,7 @@ def test_cross_validation_equals_refitting_in_r(case):
     ],
 )
 def test_the_shortcuts_for_lm_equal_refitting(formula, options, folds, monkeypatch):
-    monkeypatch.setattr("ogive.data.sources.base.MOST_BLOCK_ROWS", 64)
+    monkeypatch.setattr("ogive.data.sources.base.MOST_BLOCK_ROWS", 20)
     fit = og.lm(formula, funnel(150), **options)
     quick = og.cross_validate(fit, folds)
     monkeypatch.setattr(linear_folds, "can_shortcut", lambda fit: False)

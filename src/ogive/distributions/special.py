@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
-from numpy.polynomial import Chebyshev
+from numpy.polynomial import chebyshev
 from scipy import special
 
 from ogive.data.columns import Floats
 from ogive.distributions.base import PIECE, overwrite
 
 LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
+# Chebyshev series: their length, their nodes, and the matrix from values there to coefficients.
+_TERMS = 16
+_ROOTS = chebyshev.chebpts2(_TERMS)
+_TO_SERIES = np.linalg.inv(chebyshev.chebvander(_ROOTS, _TERMS - 1))
 
 
 def stirling_error(x: Floats) -> Floats:
@@ -66,34 +71,70 @@ def student_cdf(t: Floats, nu: Floats) -> Floats:
         return special.stdtr(nu, t)
     half = np.minimum(nu, 1e30) - 0.5
     s, r = half * np.log1p(t * t / (half + 0.5)), 1 / (48 * half * half)
-    second = 85.5 + s * (24 + s * (3.3 + s * 0.4))
-    third = 1788885 + s * (543375 + s * (89775 + s * (9801 + s * (788 + s * 64))))
-    cdf = special.ndtr(
-        np.copysign(np.sqrt(s), t) * (1 + r * (s + 3 - r * (second - r / 210 * third)))
-    )
+    series = s + 3
+    if (nu < 5e5).any():  # beyond that, the further terms are lost in rounding
+        second = 85.5 + s * (24 + s * (3.3 + s * 0.4))
+        third = 1788885 + s * (543375 + s * (89775 + s * (9801 + s * (788 + s * 64))))
+        series -= r * (second - r / 210 * third)
+    cdf = special.ndtr(np.copysign(np.sqrt(s), t) * (1 + r * series))
     # Within these bounds the series is right to 13 digits, also of a tiny tail.
     beyond = ~(s < 0.12 * half) | (nu < 100)
     cdf[beyond] = special.stdtr(np.broadcast_to(nu, t.shape)[beyond], t[beyond])
     return cdf
 
 
-def in_pieces(function: Callable[..., Floats], *parameters: Floats) -> Floats:
+def in_pieces(function: Callable[..., Floats], *parameters: Floats, nodes: int = 128) -> Floats:
     """An integral for each row, a few rows at a time so that nodes x rows stays in cache."""
-    columns, step = np.broadcast_arrays(*parameters), PIECE // 128 + 1
+    columns, step = np.broadcast_arrays(*parameters), PIECE // nodes + 1
     starts = range(0, len(columns[0]), step)
     return np.concatenate([function(*(c[i : i + step] for c in columns)) for i in starts])
 
 
-def interpolated(function: Callable[[Floats], Floats], x: Floats) -> Floats:
-    """A costly, smooth and positive function of a positive x, for many values of x.
+def interpolated(function: Callable[..., Floats], x: Floats, other: Floats | None = None) -> Floats:
+    """A costly, smooth and positive function of a positive x and perhaps one more parameter.
 
-    On a log-log scale a polynomial through a few points nearly always has it to 12 digits.
+    Many rows take it from polynomials that have its logarithm to 12 digits. Where none does, the
+    rows are split in two, until so few are left that they are worked out one by one.
     """
-    logs = np.log(x)
-    finite = logs[np.isfinite(logs)]
-    if len(finite) > 1000 and np.ptp(finite) > 1e-6:
-        span = finite.min(), finite.max()
-        curve = Chebyshev.interpolate(lambda at: np.log(function(np.exp(at))), 128, span)
-        if np.abs(curve.coef[-16:]).max() < 1e-13:
-            return np.exp(curve.trim(1e-13)(logs))
-    return in_pieces(function, x)
+    points = np.array([x] if other is None else np.broadcast_arrays(x, other))
+    places = np.vstack([np.log(points[0]), points[1:]])
+    result, usable = np.empty(len(places[0])), np.isfinite(places).all(axis=0)
+    groups, exact = [np.flatnonzero(usable)], [np.flatnonzero(~usable)]
+    while groups:
+        rows = groups.pop()
+        if len(rows) < 4 * _TERMS ** len(places):
+            exact.append(rows)
+            continue
+        here = places.take(rows, axis=1)
+        low, high = here.min(axis=1, keepdims=True), here.max(axis=1, keepdims=True)
+        middle, reach = (low + high) / 2, (high - low) / 2 + 1e-9
+        coef = _chebyshev_fit(function, middle + reach * _ROOTS)
+        if coef is not None:
+            scaled = (here - middle) / reach
+            result[rows] = in_pieces(partial(_chebyshev_value, coef), *scaled, nodes=_TERMS)
+        elif reach.max() < 1e-3:
+            exact.append(rows)
+        else:
+            is_lower = (here < middle)[reach.argmax()]
+            groups += [rows[is_lower], rows[~is_lower]]
+    if len(rows := np.concatenate(exact)):
+        result[rows] = in_pieces(function, *points[:, rows])
+    return result
+
+
+def _chebyshev_fit(function: Callable[..., Floats], axes: Floats) -> Floats | None:
+    """The series for the function's logarithm on a grid, if it has died away by its last terms."""
+    log_x, *other = (values.ravel() for values in np.meshgrid(*axes, indexing="ij"))
+    logs = np.log(function(np.exp(log_x), *other)).reshape(_TERMS, -1)
+    if (logs == np.inf).all():
+        return logs[:1, :1]
+    coef = _TO_SERIES @ logs @ _TO_SERIES.T if other else _TO_SERIES @ logs
+    last = np.append(coef[-2:], coef[:, _TERMS - 2 :])
+    return coef if np.abs(last).max() < 1e-13 else None
+
+
+def _chebyshev_value(coef: Floats, x: Floats, other: Floats | None = None) -> Floats:
+    along = coef.T @ chebyshev.chebvander(x, len(coef) - 1).T
+    if other is not None:
+        along *= chebyshev.chebvander(other, len(coef) - 1).T
+    return np.exp(along.sum(axis=0))

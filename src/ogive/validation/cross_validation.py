@@ -119,11 +119,9 @@ def _partitions(
     if isinstance(folds, str) and folds.lower() == "loo":
         return [np.arange(size) if units is None else units]
     number = check_count("folds", folds, 2, count)
-    generator, even = (
-        np.random.default_rng(seed_sequence(seed)),
-        np.resize(small_codes(range(number), number), count),
-    )
-    drawn = (generator.permutation(even) for _ in range(repeats))
+    generator = np.random.default_rng(seed_sequence(seed))
+    even = np.tile(np.arange(number), count // number + 1)[:count]
+    drawn = (small_codes(generator.permutation(even), number) for _ in range(repeats))
     return [each if units is None else each[units] for each in drawn]
 
 

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ogive.data.columns import Floats, Integers
-from ogive.data.sources import Source
+from ogive.data.blocks import Blocks
+from ogive.data.columns import Block, Floats, Integers
 from ogive.distributions.continuous import StudentT
 from ogive.formula.design import Design
 from ogive.models.lm import LinearModel
 from ogive.numerics.cholesky import MOST_GROWTH, whiten
 from ogive.numerics.matrix import QuadraticForm, Rows
 from ogive.numerics.products import products
+from ogive.validation.samples import Sample
 from ogive.validation.scores import SCORES, Forecast, Scorer
 
 _LEVEL_LEARNERS = ("factor", "as.factor", "ordered", "as.ordered", "relevel", "C", "interaction")
@@ -68,7 +69,14 @@ class _Without(NamedTuple):
     form: QuadraticForm
 
 
-def k_fold(fit: LinearModel, sample: Source, folds: Integers, scorer: Scorer) -> Floats | None:
+class _InLongBlocks(Sample):
+    """The work is on one fold of a block at a time, which should not be too short."""
+
+    def _blocks(self, names: Sequence[str], rows: int) -> Blocks[Block]:
+        return super()._blocks(names, 3 * rows)
+
+
+def k_fold(fit: LinearModel, sample: Sample, folds: Integers, scorer: Scorer) -> Floats | None:
     """The totals of the scores and, last, the counts, for each fold; None if one needs a refit."""
     local, count = fit.localiser(), int(folds.max()) + 1
     selection = fit.training.selection._replace(subset=None)
@@ -81,7 +89,8 @@ def k_fold(fit: LinearModel, sample: Source, folds: Integers, scorer: Scorer) ->
         bounds = labels[order].searchsorted(np.arange(count + 1)).tolist()
         return [ordered.take(slice(*pair)) for pair in pairwise(bounds)]
 
-    rows = replace(fit.training, source=sample, selection=selection).rows
+    source = _InLongBlocks(sample.data, sample.size, sample)
+    rows = replace(fit.training, source=source, selection=selection).rows
     blocks = rows.keep(by_fold, lambda parts: sum(p.x.dense.nbytes for p in parts), _KEPT_BYTES)
     shape = blocks.first(lambda parts: parts[0].x.without_rows())
     sums = blocks.reduce(lambda parts: tuple(map(_sums, parts)))
@@ -109,7 +118,7 @@ def _sums(part: Rows) -> tuple[Any, ...]:
     return (
         products(part.x, part.w),
         part.x.transposed_times(weighted),
-        weighted @ part.y,
+        weighted.dot(part.y),
         len(part.y),
     )
 

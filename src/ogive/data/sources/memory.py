@@ -71,8 +71,11 @@ class MemorySource(Source):
         if name not in self._readers:
             if len(self._name_set) < len(self.names) and self.names.count(name) > 1:
                 raise OgiveError(f"Several columns are named '{name}'. Rename all but one.")
-            self._readers[name] = reader(self.native(name), name)
+            self._readers[name] = reader(self._values(name), name)
         return self._readers[name]
+
+    def _values(self, name: str) -> Any:
+        return self.native(name)
 
     def _blocks(self, names: Sequence[str], rows: int) -> Blocks[Block]:
         if self.size > _ROWS_WORTH_THREADS:
@@ -103,10 +106,19 @@ class PandasSource(MemorySource):
     def __init__(self, frame: Any) -> None:
         labels = frame.columns.tolist()
         super().__init__(snapshot(frame), [str(label) for label in labels])
-        self._labels = dict(zip(self.names, labels, strict=True))
+        self._places = dict(zip(self.names, range(len(labels)), strict=True))
 
     def native(self, name: str) -> Any:
-        return self.data[self._labels[name]]
+        return self.data.iloc[:, self._places[name]]
+
+    def _values(self, name: str) -> Any:
+        # Wrapping each column in a Series would be a third of a small fit's time. pandas has no
+        # public way round that, so its own shortcut is used for as long as it is there.
+        if shortcut := getattr(type(self.data), "_get_column_array", None):
+            values = shortcut(self.data, self._places[name])
+            if values.dtype != object:
+                return values
+        return self.native(name)
 
     def table(self, columns: Mapping[str, Any], usual: Library = "polars") -> Table:
         return make_table(columns, "pandas", self.data.index)
