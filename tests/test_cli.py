@@ -282,3 +282,15 @@ def test_a_failure_on_the_way_leaves_the_old_output(streamed):
     assert "In the rows after the first" in run("predict m new.csv -o out.csv", status=1).stderr
     assert Path("out.csv").read_text() == "old"
     assert sorted(os.listdir()) == ["cars.csv", "m", "new.csv", "out.csv"]
+
+
+def test_names_with_spaces_and_signs_need_no_backticks():
+    names = {"wt": "Weight (t)", "hp": "Gross hp", "qsec": "Gross hp %", "mpg": "km/l"}
+    MTCARS.rename(names).write_csv("odd.csv")
+    line = "lm '`km/l` ~ Weight (t) + log(Gross hp) + Gross hp % + `Gross hp`' odd.csv --json"
+    found = [row["estimate"] for row in json.loads(run(line).stdout)["coefficients"]]
+    assert found == list(og.lm("mpg ~ wt + log(hp) + qsec + hp", MTCARS).coef.values())
+
+
+def test_a_report_is_not_written_under_the_name_of_another_format():
+    assert "web page" in run("lm 'mpg ~ wt' cars.csv --report cars.pdf", status=1).stderr

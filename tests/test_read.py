@@ -66,6 +66,10 @@ SAME_TABLE = {
     "thousands points": "name;k;x\nZoë;1;1,5\nBob Lee;;-2\nCy;3;1.234,25\n",
     "thousands commas": PLAIN.replace("1234.25", '"1,234.25"'),
     "accounts": PLAIN.replace("-2", "($2.00)").replace("1.5", "$1.50"),
+    "padded accounts": PLAIN.replace("-2", " $  (2.00)").replace("1.5", " $   1.50 "),
+    "percentages": "name;k;x\nZoë;1;150 %\nBob Lee;;-200,0 %\nCy;3;123.425 %\n",
+    "francs": "name;k;x\nZoë;1;CHF 1.50\nBob Lee;;CHF -2.00\nCy;3;CHF 1'234.25\n",
+    "reais": "name;k;x\nZoë;1;R$ 1,50\nBob Lee;;-R$ 2,00\nCy;3;R$ 1.234,25\n",
     "typographic minus": PLAIN.replace("-", "−"),
     "spaces around": PLAIN.replace(",", " , "),
     "spaces and quotes": 'name, k, x\n"Zoë" , 1, "1.5"\n"Bob Lee", , -2\n"Cy", 3, 1234.25\n',
@@ -126,6 +130,32 @@ def test_a_ragged_row_is_refused(row, before):
         scan(io.StringIO(text)).collect(["a"])
 
 
+@pytest.mark.parametrize(
+    ("footer", "line", "lines"),
+    [
+        ("Total,,15\n,,\nSource: us,,", 7, 3),
+        ("Summe,,15", 7, 1),
+        ("Total,,15\nMean,,3\nSD,,1.6", 7, 3),
+        (",,15", 7, 1),
+        (",,\nFrom our own survey,,", 8, 1),
+        ("Source: us,,\n* provisional,,", 7, 2),
+    ],
+)
+def test_totals_and_notes_do_not_pass_for_data(footer, line, lines):
+    text = "name,g,y\n" + "".join(f"n{k},a,{k}\n" for k in range(1, 6))
+    with pytest.raises(og.OgiveError, match=f"Line {line} .*footer={lines} "):
+        read(f"{text}{footer}\n")
+    assert read(f"{text}{footer}\n", footer=lines).equals(read(text))
+    assert read(text + ",,14\n").height == read(text + "Max,,\n").height == 6
+
+
+def test_spreadsheet_habits():
+    text = '"Unit\nprice",share,code,version\n"₹1,23,456",9.8%,CHF 1,1.2.10\n$ -,7%,CHF 2,1.3.11\n'
+    found = columns(text, types={"version": "text"})
+    assert found["Unit price"] == [123456, 0] and found["share"] == [0.098, 0.07]
+    assert found["code"] == ["CHF 1", "CHF 2"]
+
+
 def test_quotes_hold_separators_and_line_breaks_and_stray_ones_lose_no_rows():
     assert columns('a,b\n"x, ""y""\nz",1\nw,2\n')["a"] == ['x, "y"\nz', "w"]
     assert columns('a,b\n1,5" pipe\n2,tap\n3,6" pipe\n')["b"] == ['5" pipe', "tap", '6" pipe']
@@ -140,6 +170,7 @@ def test_quotes_hold_separators_and_line_breaks_and_stray_ones_lose_no_rows():
         "3/4/2020;3/25/2020",
         "3/4/20;3/25/20",
         "04.03.2020;25.03.2020",
+        "04.03.20;25.03.20",
         "4 Mar 2020;25 March 2020",
         "04-Mar-20;25-Mar-20",
         "Mar 4, 2020;Mar 25, 2020",
@@ -184,8 +215,8 @@ def test_text_among_numbers_is_kept_and_reported():
     assert read(text, types={"a": "text"})["a"][0] == "01"
     with pytest.raises(og.OgiveError, match="'about 7' in row 301"):
         read(text, types={"a": "number"})
-    with pytest.warns(og.OgiveWarning, match="'0%'"):
-        read("a,b\n" + "".join(f"{k}%,1\n" for k in range(20)))
+    with pytest.warns(og.OgiveWarning, match="'0 kg'"):
+        read("a,b\n" + "".join(f"{k} kg,1\n" for k in range(20)))
 
 
 def test_words_that_only_look_missing_stay_text():

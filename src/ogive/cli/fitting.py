@@ -12,7 +12,7 @@ import click
 import ogive as og
 from ogive.cli import options as shared, startup
 from ogive.cli.console import Verb
-from ogive.cli.inputs import Input
+from ogive.cli.inputs import Input, with_backticks
 from ogive.cli.printing import print_table, strict_json
 from ogive.data.writing import atomic
 from ogive.errors import OgiveError
@@ -61,6 +61,8 @@ class Outputs:
         data.protect([path for path in (self.plot, self.save, self.report) if path is not None])
         if self.plot and not self.plot.lower().endswith(_FIGURES):
             raise OgiveError(f"'{self.plot}' names no format. End it with {', '.join(_FIGURES)}.")
+        if self.report and Path(self.report).suffix.lower() not in ("", ".html", ".htm"):
+            raise OgiveError(f"A report is a web page. End '{self.report}' with .html instead.")
 
     def show(self, fit: Any) -> None:
         tidy: dict[str, Any] = {"conf_int": self.conf_int, "exponentiate": self.exponentiate}
@@ -102,7 +104,8 @@ def _run(model: str, formula: str, where: str, options: dict[str, Any]) -> None:
     outputs.check(data)
     for name in options.keys() & {"by", "cluster", "tau"}:
         options[name] = options[name][0] if len(options[name]) == 1 else options[name]
-    fit = getattr(og, model)(formula, data.open(), **options)
+    table = data.open()
+    fit = getattr(og, model)(with_backticks(formula, table), table, **options)
     try:
         outputs.show(fit)
     finally:  # a closed pipe must not cost the files

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,3 +60,25 @@ class Input:
         for path, target in zip(outputs, targets, strict=True):
             if targets.count(target) > 1:
                 raise OgiveError(f"'{path}' is named for two outputs. Give each its own file.")
+
+
+def with_backticks(formula: str, table: Any) -> str:
+    """A formula with backticks around names such as Unit Price, since a shell would run them."""
+    names = getattr(table, "names", ())
+    odd = [name for name in names if name in formula and not _is_expression(name)]
+    if not odd:
+        return formula
+    choices = "|".join(map(re.escape, sorted(odd, key=len, reverse=True)))
+    quoted_or_name = rf"""`[^`]*`|"[^"]*"|'[^']*'|(?<![\w.])({choices})(?![\w.])"""
+    return re.sub(quoted_or_name, lambda it: f"`{it[1]}`" if it[1] else it[0], formula)
+
+
+def _is_expression(name: str) -> bool:
+    """Whether a name means something in a formula as it stands. Price (USD) is not a call."""
+    from ogive.formula.parser import parse_expression
+
+    try:
+        parse_expression(name)
+    except OgiveError:
+        return not re.search(r"[^\W\d]", name)  # a column named * must not take the operator
+    return not re.search(r"\w \(", name)

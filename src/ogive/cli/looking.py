@@ -10,7 +10,7 @@ import click
 import ogive as og
 from ogive.cli import options as shared, startup
 from ogive.cli.console import Verb
-from ogive.cli.inputs import Input
+from ogive.cli.inputs import Input, with_backticks
 from ogive.cli.printing import print_table, strict_json
 from ogive.data.writing import write_text
 from ogive.errors import OgiveError
@@ -69,5 +69,7 @@ def explore(formula: str, data: str, kind: str | None, output: str | None, **opt
     source, output = Input.taking(data, shared.given(options)), output or _PAGE
     source.protect([output])
     make = getattr(og.explore, kind or ("line" if "~" in formula else "centre"))
-    write_text(output, make(formula, source.open()).to_html())
+    table = source.open()
+    formula = with_backticks(formula, table) if "~" in formula else formula
+    write_text(output, make(formula, table).to_html())
     click.echo(f"Open {output} in a browser.", err=True)

@@ -16,6 +16,7 @@ from typing import IO, Any, NamedTuple
 
 import polars as pl
 
+from ogive.data.files.footers import refuse_footer
 from ogive.data.files.layout import Layout, ragged
 from ogive.data.files.locate import File, as_bytes
 from ogive.data.files.records import Record
@@ -24,7 +25,6 @@ from ogive.errors import OgiveError
 
 CHUNK_BYTES = 2**22
 _MOST_LINES_IN_A_FIELD = 1000
-TOTAL = r"(?i)(grand )?(totals?|sum|average|mean):?"
 
 
 class Chunk(NamedTuple):
@@ -57,7 +57,7 @@ def chunks(file: File, layout: Layout, footer: int | None) -> Iterator[Chunk]:
         data += b"\n" if data else b""
         chunk = Chunk(data, line, count(data, "\n"), file, layout)
         if footer is None:
-            _refuse_totals(chunk)
+            refuse_footer(data, line + chunk.lines - 1, layout, file.name)
         yield chunk
 
 
@@ -75,22 +75,6 @@ def _whole_rows(text: IO[Any], layout: Layout) -> Iterator[bytes]:
                     break
             data += b"".join(rest)
         yield data.removeprefix(codecs.BOM_UTF8)
-
-
-def _refuse_totals(chunk: Chunk) -> None:
-    filler = rf"[\s\"{re.escape(chunk.layout.dialect.separator)}]"
-    tail = chunk.data[-(2**16) :].decode(errors="replace").splitlines()
-    rows = [(back, row) for back, row in enumerate(reversed(tail[-20:])) if re.sub(filler, "", row)]
-    if not rows:
-        return
-    back, row = rows[0]
-    label = re.split(filler + "(?!(?i:total))", re.sub(f"^{filler}+", "", row))[0]
-    if re.fullmatch(TOTAL, label) and sum(label in other for other in tail) == 1:
-        raise OgiveError(
-            f"Line {chunk.first_line + chunk.lines - 1 - back:,} of '{chunk.file.name}' starts "
-            f"with '{label}', so it may sum up the rows above. Give footer={back + 1} to leave it "
-            "out, or footer=0 to keep it."
-        )
 
 
 def parse(chunk: Chunk, dtypes: Mapping[str, Any], missing: Sequence[str]) -> pl.DataFrame:

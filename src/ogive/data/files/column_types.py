@@ -11,17 +11,11 @@ import polars as pl
 
 from ogive.data.files import readings
 from ogive.data.files.options import Options
-from ogive.data.files.readings import (
-    DECIMAL,
-    INTEGER,
-    WITH_COMMA,
-    WITH_POINT,
-    Reading,
-)
+from ogive.data.files.readings import DECIMAL, INTEGER, Reading
 from ogive.errors import OgiveError
 
 _NUMBER = r"[+−-]?[.,]?[0-9][0-9.,]*(?:[eE][+-]?[0-9]+)?"
-_NUMBER_AND_UNIT = rf"^{_NUMBER}(?: ?[%°-]| [^0-9 ]{{1,5}})?$"
+_NUMBER_AND_UNIT = rf"^(?:(?:\p{{Sc}}|[<>~]) ?)?{_NUMBER}(?: ?[%°\p{{Sc}}-]| [^0-9 ]{{1,5}})?$"
 _DATE = r"^[0-9]{1,4}[-/][0-9]{1,2}[-/][0-9]{2,4}(?:[ T][0-9]|$)"
 _MOSTLY = 0.8
 _MOST_LEVELS_WITH_UNITS = 10
@@ -45,7 +39,7 @@ class Style:
         among_numbers = (*missing, *readings.MISSING, *readings.MISSING_AMONG_NUMBERS)
         columns = [list(set(column).difference(among_numbers)) for column in sample]
         mark = options.decimal or _decimal_mark(columns, separator)
-        numbers = {".": WITH_POINT, ",": WITH_COMMA, None: (*WITH_POINT, *WITH_COMMA)}[mark]
+        numbers = tuple(way for it in mark or ".," for way in readings.NUMBERS[it])
         trusted = {INTEGER, *(numbers if mark else ())}
         if mark == "," and not options.decimal:
             numbers = (*numbers, DECIMAL)
@@ -58,8 +52,9 @@ class Style:
 
     def clean(self, text: pl.Series) -> pl.Series:
         """Trimmed text with one spelling of accents and line breaks, and null if it is missing."""
-        text = text.str.strip_chars()
         whole = joined(text)
+        if not whole.isascii() or any(space in whole for space in " \t\r\n"):
+            text = text.str.strip_chars()
         if "\r" in whole or not unicodedata.is_normalized("NFC", whole):
             text = text.str.normalize("NFC").str.replace_all(r"\r\n?", "\n")
         return _without(text, ("", *self.missing))
@@ -85,8 +80,8 @@ def _decimal_mark(columns: Sequence[Sequence[str]], separator: str) -> str | Non
     proven = set()
     for values in columns:
         if not INTEGER.matches(values):
-            point = DECIMAL.matches(values) or WITH_POINT[-1].matches(values)
-            if point != WITH_COMMA[-1].matches(values):
+            point, comma = (any(way.matches(values) for way in readings.NUMBERS[it]) for it in ".,")
+            if point != comma:
                 proven.add("." if point else ",")
     if len(proven) == 2:  # between commas, a quoted "1,2" beside real decimals is a list
         return "." if separator == "," else None

@@ -255,7 +255,8 @@ def _column_names(
 ) -> list[str | None]:
     """A name for each field: "" for a blank column and None for row names that are left out."""
     width = len(values)
-    given = [unicodedata.normalize("NFC", field) for field in header.fields] if header else []
+    fields = header.fields if header else []
+    given = [re.sub(r"\s*\n\s*", " ", unicodedata.normalize("NFC", field)) for field in fields]
     if header and len(given) == width - 1 and values[-1] and are_labels:
         given = ["", *given]
     if header and (any(given[width:]) or any(values[len(given) :])):

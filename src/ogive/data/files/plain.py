@@ -8,20 +8,19 @@ it gives the same frame, and has all the messages.
 from __future__ import annotations
 
 import csv
-import mmap
 import re
 from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
-from ogive.data.files.chunks import TOTAL
 from ogive.data.files.column_types import ColumnType, Style, joined, without_nan
+from ogive.data.files.footers import may_be_footer
 from ogive.data.files.layout import NO_VALUE, are_row_names
 from ogive.data.files.locate import File
 from ogive.data.files.options import Options
 from ogive.data.files.readings import COMMA, DECIMAL, INTEGER
-from ogive.data.files.regularity import has_shape
+from ogive.data.files.regularity import count
 
 _START_BYTES, _SAMPLE_ROWS = 2**18, 20
 _NAME = re.compile(r'(?!(?i:inf|infinity)$)[^\W\d][^,;|"\x00-\x1f\u0300-\u036f]*(?<!\s)')
@@ -68,7 +67,12 @@ def _read(file: File, start: bytes) -> pl.DataFrame | None:
     )
     if not _is_regular(file, frame, separator, quote):
         return None
-    return _finished(frame.drop("") if "" in schema else frame, sample)
+    columns = [_typed(it, sample[it.name]) for it in frame.get_columns() if it.name]
+    typed = [column for column in columns if column is not None]
+    if len(typed) < len(columns):
+        return None
+    frame = pl.DataFrame(typed)
+    return None if may_be_footer(frame.row(-1)) or _has_blank_row(typed) else frame
 
 
 def _are_names(names: Sequence[str]) -> bool:
@@ -87,37 +91,22 @@ def _dtype(cells: Sequence[str]) -> Any:
 
 def _is_regular(file: File, frame: pl.DataFrame, separator: str, quote: str | None) -> bool:
     """polars refuses a long row, but pads a short one and merges rows at a stray quote."""
-    texts = (column for column in frame.get_columns() if column.dtype == pl.String)
-    if not quote and any('"' in joined(column) for column in texts):
+    columns = frame.get_columns()
+    texts = [joined(column) for column in columns if column.dtype == pl.String]
+    if any('"' in text for text in texts):
         return False
-    if not quote and not frame.to_series(-1).has_nulls():
+    if not quote and not columns[-1].has_nulls():
         return True
+    quoted = sum(text.count(separator) for text in texts if separator in text)
     with file.raw() as stream:
-        data: Any = file.content
-        if not isinstance(data, bytes):
-            data = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-        return has_shape(data, separator, '"', frame.height + 1, frame.width)
-
-
-def _finished(frame: pl.DataFrame, sample: dict[str, Any]) -> pl.DataFrame | None:
-    """With its text cleaned, or read as dates and the like."""
-    columns = []
-    for column in frame.get_columns():
-        is_text = column.dtype == pl.String
-        done = _typed(column, sample[column.name]) if is_text else without_nan(column)
-        if done is None:
-            return None
-        columns.append(done)
-    frame = pl.DataFrame(columns)
-    may_be_blank = all(column.has_nulls() for column in columns)
-    if may_be_blank and frame.select(pl.all_horizontal(pl.all().is_null()).any()).item():
-        return None
-    return frame
+        found = sum(count(piece, separator) for piece in iter(lambda: stream.read(2**18), b""))
+    return found - quoted == (frame.height + 1) * (frame.width - 1)
 
 
 def _typed(text: pl.Series, cells: Sequence[str]) -> pl.Series | None:
-    if re.match(TOTAL, (text[-1] or "").strip()):
-        return None
+    """A column with its text cleaned, or read as dates and the like."""
+    if text.dtype != pl.String:
+        return without_nan(text)
     column = ColumnType(text.name, _STYLE, list(filter(None, map(str.strip, cells))), None)
     values = column.convert(text) if column.is_settled else None
     if values is None:
@@ -126,3 +115,9 @@ def _typed(text: pl.Series, cells: Sequence[str]) -> pl.Series | None:
     if values is None or column.ambiguity or column.doubt(values):
         return None
     return None if column.reading and column.reading.convention == COMMA else values
+
+
+def _has_blank_row(columns: Sequence[pl.Series]) -> bool:
+    if not all(column.has_nulls() for column in columns):
+        return False
+    return pl.select(pl.all_horizontal(column.is_null() for column in columns).any()).item()

@@ -46,28 +46,42 @@ class Reading:
 POINT, COMMA = "decimal='.'", "decimal=','"
 DAY_FIRST, MONTH_FIRST = "day_first=True", "day_first=False"
 
+_SHORT_DOTTED = "%d.%m.%y"  # only with leading zeros: 1.2.10 is a version
 _SPACES = " \u00a0\u202f'’"
-_CURRENCY = "[$€£¥]"
+_SIGNS = ("R$", "US$", *"$€£¥₹₩₽₪₺")
+_CODES = ("CHF", "EUR", "USD", "GBP", "kr", "zł", "Kč")
 _EXPONENT = "(?:[eE][+-]?[0-9]+)?"
 _INFINITY = "[+-]?(?:[iI]nf|INF|[iI]nfinity)"
 
 
-def _written_number(mark: str, whole: bool) -> Reading:
-    """Numbers as people write them: with grouped digits, a currency or an accountant's minus."""
-    group = "," if mark == "." else "."
-    digits = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}{_SPACES}][0-9]{{3}})+)"
-    if not whole:
-        digits = f"(?:{digits}(?:[{mark}][0-9]*)?|[{mark}][0-9]+){_EXPONENT}"
-    amount = f"(?:{_CURRENCY} ?)?{digits}(?:[ \u00a0]?{_CURRENCY})?"
-    pattern = rf"[+−-]?{amount}|\({amount}\)|{_CURRENCY}-{digits}"
-    noise = [*group, *_SPACES, *"$€£¥)"]
-    swaps = dict.fromkeys(noise, "") | {mark: ".", "−": "-", "(": "-"}
-    dtype = pl.Int64 if whole else pl.Float64
-    return Reading(
-        "number",
-        pattern if whole else f"{pattern}|{_INFINITY}",
-        lambda text: text.str.replace_many(swaps).cast(dtype, strict=False),
-        POINT if mark == "." else COMMA,
+def _written_numbers(mark: str) -> tuple[Reading, Reading, Reading]:
+    """Whole numbers, any numbers and percentages, as people and spreadsheets write them."""
+    group, gap = "," if mark == "." else ".", "[ \u00a0\u202f]"
+    sign, code = (f"(?:{'|'.join(map(re.escape, it))})" for it in (_SIGNS, _CODES))
+    indian = "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" * (mark == ".")
+    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}{_SPACES}][0-9]{{3}})+{indian})"
+    decimal = f"(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
+    cents = f"[−-]?{whole}[{mark}][0-9]{{2}}"  # without them, "CHF 1" could be a label
+    swaps = dict.fromkeys([group, *_SPACES, *_SIGNS, *_CODES, ")"], "")
+    swaps |= {mark: ".", "−": "-", "(": "-", "%": "e-2"}
+
+    def money(digits: str) -> str:
+        """Accountants write a minus as brackets, and zero as a dash."""
+        amount = f"(?:{sign}{gap}*)?{digits}(?:{gap}?{sign})?"
+        after_sign = rf"{sign}{gap}*(?:-|-{digits}|\({digits}\))"
+        return rf"[+−-]?{amount}|\({amount}\)|{after_sign}|-{gap}+{sign}"
+
+    def reading(pattern: str, dtype: type[pl.DataType]) -> Reading:
+        def parse(text: pl.Series) -> pl.Series:
+            return text.str.replace_many(swaps).replace("-", "0").cast(dtype, strict=False)
+
+        return Reading("number", pattern, parse, POINT if mark == "." else COMMA)
+
+    others = f"{code}{gap}{cents}|{cents}{gap}{code}|{_INFINITY}"
+    return (
+        reading(money(whole), pl.Int64),
+        reading(f"{money(decimal + _EXPONENT)}|{others}", pl.Float64),
+        reading(f"[+−-]?{decimal}{gap}?%", pl.Float64),
     )
 
 
@@ -90,6 +104,7 @@ def _dates() -> list[Reading]:
     formats: dict[str, str | None] = dict.fromkeys(
         ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %B %Y", "%d-%B-%Y", "%d-%B-%y", "%B %d, %Y")
     )
+    formats[_SHORT_DOTTED] = None
     formats |= dict.fromkeys(("%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y"), DAY_FIRST)
     formats |= dict.fromkeys(("%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y"), MONTH_FIRST)
     parts = {"Y": "[0-9]{4}", "y": "[0-9]{2}", "B": "[A-Za-z]{3,9}"}
@@ -99,6 +114,7 @@ def _dates() -> list[Reading]:
         form = re.sub(
             "%(.)", lambda part: parts.get(part[1], "[0-9]{1,2}"), date.replace(".", "[.]")
         )
+        form = form.replace("{1,2}", "{2}") if date == _SHORT_DOTTED else form
         readings.append(Reading("date", form, partial(_parse_dates, date=date), convention))
         readings.append(Reading("date", form + clock, partial(_parse_times, date=date), convention))
     return readings
@@ -111,22 +127,19 @@ DECIMAL = Reading(
     lambda text: text.cast(pl.Float64, strict=False),
     POINT,
 )
-WITH_POINT = (DECIMAL, _written_number(".", whole=True), _written_number(".", whole=False))
-WITH_COMMA = (_written_number(",", whole=True), _written_number(",", whole=False))
+NUMBERS = {".": (DECIMAL, *_written_numbers(".")), ",": _written_numbers(",")}  # by decimal mark
+ANY_NUMBER = NUMBERS["."][-2], NUMBERS[","][-2]
 LOGICAL = Reading(
     "logical", "TRUE|True|true|FALSE|False|false", lambda text: text.str.to_lowercase() == "true"
 )
 DATES = _dates()  # each form without a time, and then with one that may be absent
-_ALL = (INTEGER, *WITH_POINT, *WITH_COMMA, LOGICAL, *DATES)
+_ALL = (INTEGER, *NUMBERS["."], *NUMBERS[","], LOGICAL, *DATES)
 
 
 def _reading(position: int) -> Reading:
     return _ALL[position]
 
 
-_ANY_NUMBER = re.compile("|".join(way.pattern for way in (DECIMAL, WITH_POINT[-1], WITH_COMMA[-1])))
-
-
 def is_number(text: str) -> bool:
     """Whether a text is a number under either decimal mark."""
-    return _ANY_NUMBER.fullmatch(text) is not None
+    return any(way.matches([text]) for way in (DECIMAL, *ANY_NUMBER))

@@ -53,7 +53,7 @@ def has_shape(data: bytes, separator: str, quote: str | None, rows: int, width: 
     """Whether there are `rows` rows of `width` fields, with quotes only around whole fields."""
     ends = _bits(data, "\n")
     marks = ends | _bits(data, separator)
-    if quote and data.find(quote.encode()) >= 0:
+    if quote and quote.encode() in data:
         quotes = _bits(data, quote)
         inside = _quoted(quotes)
         if (quotes & inside & ~_following(marks | quotes)).any():
