@@ -78,3 +78,11 @@ def test_it_stands_in_for_its_array():
     assert_allclose(
         wide @ a @ wide.T + (a @ wide[0]).sum(), wide @ full @ wide.T + sum(full @ wide[0])
     )
+
+
+def test_a_profile_of_thousands_of_coefficients_is_refused():
+    fit = og.glm(
+        "k ~ factor(id)", {"k": 1 + np.arange(2002) % 3, "id": np.arange(2002) // 2}, "poisson"
+    )
+    with pytest.raises(og.OgiveError, match="limited to 1,000.*wald"):
+        fit.tidy(conf_int=True)

@@ -66,3 +66,8 @@ def test_refusals():
         og.table(fits(), "word")
     with pytest.raises(og.OgiveError, match="takes fits"):
         og.table([1, 2])
+
+
+def test_fits_by_group_stand_side_by_side():
+    text = og.table(og.lm("mpg ~ wt", og.datasets.load("mtcars"), by="am"), "markdown")
+    assert text.startswith("|  | am = 0 | am = 1 |") and "| N | 19 | 13 |" in text

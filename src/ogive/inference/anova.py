@@ -13,6 +13,7 @@ from ogive.inference import wald
 from ogive.inference.nested import compare
 from ogive.inference.protocols import Linear, linear
 from ogive.inference.term_tests import Change, Columns, Submodels, choose_test, deviance_test
+from ogive.numerics.cholesky import whiten
 
 Row = dict[str, Any]
 
@@ -75,10 +76,12 @@ def _wald(models: Submodels, tested: Columns, absent: Columns, sequential: bool)
     # What a term adds to those before it: its rows of the Cholesky factor, times the coefficients.
     estimates = models.fit.estimates
     places = np.flatnonzero(np.isin(estimates.basis.kept, list(tested)))
-    rows = np.linalg.cholesky(np.linalg.inv(estimates.bread)).T[places]
+    if np.isinf(estimates.coef).any() or not estimates.can_test(len(places)):
+        return models.wald_row(math.nan, len(places))
+    # The Cholesky factor of the inverse is the inverse of the factor taken from the last column.
+    rows = whiten(np.asarray(estimates.bread)[::-1, ::-1]).matrix[::-1, ::-1][places]
     statistic = wald.chi_square(rows @ estimates.working, rows @ estimates.covariance @ rows.T)
-    is_finite = not np.isinf(estimates.coef).any()
-    return models.wald_row(statistic if is_finite else math.nan, len(places))
+    return models.wald_row(statistic, len(places))
 
 
 def _test(fit: Linear, change: Change, test: str) -> dict[str, float]:

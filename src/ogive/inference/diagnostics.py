@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lu_factor, lu_solve
 
 from ogive.data.blocks import Blocks
 from ogive.data.columns import Floats
@@ -14,6 +15,7 @@ from ogive.data.tables import Table, from_rows, one_row
 from ogive.errors import OgiveError, listing
 from ogive.inference.protocols import Linear, linear
 from ogive.inference.term_tests import scaled_test
+from ogive.numerics.compact import selector
 from ogive.numerics.least_squares import least_squares
 from ogive.numerics.matrix import Matrix, Rows
 
@@ -36,16 +38,19 @@ def vif(fit: Any) -> Table:
     if not fit.design.terms.terms:
         raise OgiveError("The model has no terms, so there is nothing to be collinear.")
     # Square roots of the slopes' covariance and of its inverse, which keep twice the digits.
-    root = estimates.basis.kept_coef(np.eye(fit.rank))[first:, first:]
-    root = root @ np.linalg.cholesky(estimates.bread[first:, first:])
+    root = np.zeros((fit.rank, fit.rank - first))
+    root[first:] = np.linalg.cholesky(estimates.bread[first:, first:])
+    root = estimates.basis.kept_coef(root)[first:]
     root /= np.linalg.norm(root, axis=1, keepdims=True)
-    inverse = np.linalg.inv(root).T
-    rows = []
+    factors, rows = lu_factor(root), []
     for label, columns in fit.design.term_columns().items():
-        places = np.array(columns) - first
-        log_factor = _log_determinant(root[places]) + _log_determinant(inverse[places])
-        factor, scaled = math.exp(log_factor), math.exp(log_factor / (2 * len(places)))
-        rows.append({"term": label, "vif": factor, "df": len(places), "scaled": scaled})
+        places, df = np.array(columns) - first, len(columns)
+        if 2 * df > len(root):  # a term and all the others inflate each other equally
+            places = np.delete(np.arange(len(root)), places)
+        inverse = lu_solve(factors, selector(places, len(root)).T).T
+        log_factor = _log_determinant(root[places]) + _log_determinant(inverse)
+        factor, scaled = math.exp(log_factor), math.exp(log_factor / (2 * df))
+        rows.append({"term": label, "vif": factor, "df": df, "scaled": scaled})
     return from_rows(rows, fit.library)
 
 

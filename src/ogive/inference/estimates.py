@@ -59,6 +59,10 @@ class Estimates:
             return min(self.robust.clusters.values()) - 1
         return self.model_df
 
+    def can_test(self, count: int) -> bool:
+        """Whether there are enough clusters for a test of so many coefficients together."""
+        return self.robust is None or len(self.robust.clusters) != 1 or count <= self.df
+
     @property
     def covariance(self) -> Square:
         return self.dispersion * self.bread if self.robust is None else self.robust.matrix

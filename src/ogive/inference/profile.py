@@ -32,6 +32,7 @@ from ogive.solvers.scoring.solve import solve
 _LAST_STEP = 1e-4
 _MOST_STEPS, _MOST_SHARED_STEPS = 15, 5
 _BATCH = 32  # bounds that share a pass
+MOST_COEFFICIENTS = 1000
 
 
 def profile_intervals(
@@ -48,6 +49,11 @@ def profile_intervals(
     if not rise > 1e-12 * deviance or (family.name == "gaussian" and family.is_canonical):
         margin = reach * estimates.std_errors  # the profile is a parabola
         return estimates.coef - margin, estimates.coef + margin
+    if basis.rank > MOST_COEFFICIENTS:
+        raise OgiveError(
+            f"Profile intervals are limited to {MOST_COEFFICIENTS:,} coefficients, and the model "
+            f"has {basis.rank:,}. Use tidy(conf_int=True, method='wald')."
+        )
     likelihood = Likelihood.of(blocks, family, basis)
     if separation is not None:
         likelihood = replace(likelihood, blocks=likelihood.blocks.map(separation.remaining))

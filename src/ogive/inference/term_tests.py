@@ -103,7 +103,8 @@ class Submodels:
         places = np.flatnonzero(np.isin(estimates.basis.kept, list(columns)))
         if not len(places):
             return 0.0, 0
-        if not np.isfinite(estimates.coef[estimates.basis.kept[places]]).all():
+        is_finite = np.isfinite(estimates.coef[estimates.basis.kept[places]]).all()
+        if not is_finite or not estimates.can_test(len(places)):
             return math.nan, len(places)
         rows = contrasts(estimates.basis, places)
         return restricted_chi_square(rows, estimates.working, estimates.covariance), len(places)

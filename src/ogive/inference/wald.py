@@ -14,6 +14,7 @@ from scipy import special
 
 from ogive.data.columns import Floats
 from ogive.errors import check_level
+from ogive.numerics.cholesky import whiten_if_definite
 
 
 def _is_normal(df: Any) -> bool:
@@ -69,11 +70,11 @@ def chi_square(estimate: Floats, covariance: Floats) -> float:
     variances = covariance.diagonal()
     if not len(estimate) or not (variances > 0).all() or not np.isfinite(estimate).all():
         return math.nan
-    scale = variances**-0.5
-    values, vectors = np.linalg.eigh(covariance * scale * scale[:, None])
-    if values[0] < 1e-13 * values[-1]:
+    whitener = whiten_if_definite(covariance)
+    if whitener is None or whitener.growth.max() > 1e12:
         return math.nan
-    return float((((estimate * scale) @ vectors) ** 2 / values).sum())
+    effects = whitener.matrix @ estimate
+    return float(effects @ effects)
 
 
 def f_p_value(statistic: Any, df: Any, df_residual: Any) -> Any:

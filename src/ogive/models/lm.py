@@ -229,11 +229,9 @@ class LinearModel(LinearFit):
         """For all coefficients but the intercept being zero."""
         first, estimates = int(self.design.terms.intercept), self.estimates
         df = self.rank - first
-        if not df or not self.df_residual or self._is_constant:
+        if not df or not self.df_residual or self._is_constant or not estimates.can_test(df):
             return math.nan
         if estimates.robust is not None:
-            if df > estimates.df and len(estimates.robust.clusters) == 1:
-                return math.nan  # there are too few clusters to test so many coefficients
             covariance = estimates.covariance[first:, first:]
             return wald.chi_square(estimates.working[first:], covariance) / df
         mean_square = self.sums_of_squares["regression"] / df

@@ -36,7 +36,7 @@ def table(
     """Fits side by side, or a table such as `tidy` or `anova` gives, ready to paste.
 
     Args:
-        fits: A fit, a list of fits, a dict of them by title, or a pandas or polars table.
+        fits: A fit, fits by group, a list or a dict of fits, or a pandas or polars table.
         format: "text", "markdown", "html" or "latex" (which needs the booktabs package).
         digits: Decimals; a number too small for them is shown to two significant digits.
         conf_int: Whether to show intervals at `level` instead of standard errors.
@@ -61,6 +61,10 @@ def table(
 
 
 def _titled(fits: Any) -> dict[str, Any]:
+    if hasattr(fits, "by") and not isinstance(fits, Mapping):
+        fits = {
+            fits.group_keys.name_of(k if len(fits.by) > 1 else (k,)): f for k, f in fits.items()
+        }
     if hasattr(fits, "call") and not isinstance(fits, Mapping):
         fits = [fits]
     if isinstance(fits, list | tuple):
