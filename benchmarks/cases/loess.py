@@ -92,6 +92,20 @@ WORKLOADS = [
         {"R": R("sapply(d$x, function(at) median(d$y[abs(d$x - at) < 0.05]))")},
     ),
     Workload(
+        "moving-window medians, 10k, two predictors",
+        lambda: wave(10**4),
+        lambda d: og.local_quantile("y ~ x + z", d, radius=0.1).fitted,
+        {"R": R("with(d, mapply(function(a, b) median(y[(x - a)^2 + (z - b)^2 < 0.01]), x, z))")},
+        inputs=("polars",),
+    ),
+    Workload(
+        "moving-window medians, 100k, two predictors",
+        lambda: wave(10**5),
+        lambda d: og.local_quantile("y ~ x + z", d, radius=0.1).fitted,
+        {},
+        inputs=("polars",),
+    ),
+    Workload(
         "loess with standard errors, 5k",
         lambda: wave(5000),
         errors,

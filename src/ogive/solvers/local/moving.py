@@ -7,20 +7,23 @@ worked out afresh from its children, so that nothing depends on the rows that ha
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from ogive.data.blocks import even_slices
-from ogive.data.columns import Floats, Integers
+from ogive.data.columns import Floats, Integers, Mask
 from ogive.data.threads import get_threads, parallel_map
 from ogive.errors import OgiveError
 from ogive.numerics.jit import kernel
 from ogive.solvers.local.ordering import put_back, sort_order, taken
 
 _POINTS_WORTH_A_THREAD = 2000
-# With several predictors, points are taken this many at a time, and share a search of the rows.
-_TILE = 32
+# With several predictors, a tile of this many points shares a search of the rows.
+_TILE = 16
+# Slabs of points are as wide as a cube of this many: narrower ones would space them out more.
+_CUBE = 6
 MOST_PAIRS = 10**13
 
 
@@ -55,10 +58,10 @@ class MovingWindow:
                 f"the limit of {MOST_PAIRS:.0e} pairs. Predict on a grid of fewer points."
             )
         order, found = _tiled(points), np.empty((count, len(taus) + 1))
-        rows = self._rows_near(points[0])
+        rows, limit = self._rows_near(points[0]), _least_square_beyond(self.radius)
 
         def fill(part: slice) -> None:
-            _slide(*rows, self.radius, taken(points, order[part]), taus, shifts, found[part])
+            _slide(*rows, limit, taken(points, order[part]), taus, shifts, found[part])
 
         each = max(-(-count // get_threads()), _POINTS_WORTH_A_THREAD)
         list(parallel_map(fill, even_slices(count, each)))
@@ -79,12 +82,20 @@ class MovingWindow:
         return self.quantiles(self.x[:, ::step], np.empty(0), np.empty(0))[1]
 
 
+def _least_square_beyond(radius: float) -> float:
+    """A squared distance is below this just when its rounded root is below the radius."""
+    square = max(radius * radius, math.ulp(0))
+    while math.sqrt(math.nextafter(square, 0)) >= radius:
+        square = math.nextafter(square, 0)
+    return square
+
+
 def _tiled(points: Floats) -> Integers:
-    """An order in which each tile of points is compact: slabs along each axis in turn."""
-    order, slab = sort_order(points[0]), max(-(-points.shape[1] // _TILE), 1)
+    """An order in which each point is near the last: slabs along each axis in turn."""
+    order, slab = sort_order(points[0]), max(-(-points.shape[1] // _CUBE), 1)
     for axis in range(1, len(points)):
         slab = round(slab ** (1 - 1 / (len(points) - axis + 1)))
-        slabs = np.arange(len(order)) // (slab * _TILE)
+        slabs = np.arange(len(order)) // (slab * _CUBE)
         # Every other slab runs backwards, so that each starts where the last one ended.
         order = order[np.lexsort((points[axis, order] * (1 - slabs % 2 * 2), slabs))]
     return order
@@ -130,66 +141,83 @@ def _quantile(tree: Floats, sorted_y: Floats, p: float) -> float:
 
 
 @kernel
-def _first_beyond(x: Floats, row: int, centre: float, offset: float) -> int:
-    """Walk from a row to the first whose first predictor is more than `offset` past `centre`."""
-    while row and x[0, row - 1] - centre > offset:
-        row -= 1
-    while row < x.shape[1] and x[0, row] - centre <= offset:
-        row += 1
-    return row
+def _find_doubtful(
+    x: Floats, points: Floats, limit: float, inside: Mask, rows: Integers, doubtful: Integers
+) -> int:
+    """Write those of the rows that may enter or leave the window at some point; say how many."""
+    low, high, count = np.full(len(x), np.inf), np.full(len(x), -np.inf), 0
+    for axis in range(len(x)):
+        for value in points[axis]:
+            low[axis], high[axis] = min(low[axis], value), max(high[axis], value)
+    for row in rows:
+        nearest = farthest = 0.0
+        for axis in range(len(x)):
+            value = x[axis, np.uint64(row)]
+            below, above = low[axis] - value, value - high[axis]
+            nearest += max(below, above, 0.0) ** 2
+            farthest += min(below, above) ** 2
+        doubtful[count] = row
+        count += farthest >= limit if inside[np.uint64(row)] else nearest < limit
+    return count
 
 
 @kernel
-def _slide(  # noqa: C901 (each helper would add to the time of a first call)
-    x: Floats, w: Floats, ranks: Integers, sorted_y: Floats, radius: float, points: Floats,
+def _slide(  # noqa: C901 (a call for each point would cost more than its work)
+    x: Floats, w: Floats, ranks: Integers, sorted_y: Floats, limit: float, points: Floats,
     taus: Floats, shifts: Floats, results: Floats,
 ) -> None:  # fmt: skip
     """For points in the order of `_tiled`, write the quantiles and then the window's size."""
-    dimensions, tile, leaves = len(x), _TILE if len(x) > 1 else 1, 1
+    on_line, leaves, levels = len(x) == 1, 1, 1
     while leaves < len(w) and len(taus):
         leaves *= 2
+    while not on_line and _TILE << 2 * levels < points.shape[1]:
+        levels += 1
     tree, inside = np.zeros((2 * leaves, 2)), np.zeros(len(w), np.bool_)
-    doubtful, box = np.empty(len(w), np.int64), np.empty((2, dimensions))
-    changed, low, high, count = np.empty(len(w), np.int64), 0, 0, 0
-    for start in range(0, points.shape[1], tile):
-        stop = min(start + tile, points.shape[1])
-        for axis in range(dimensions):
-            box[0, axis] = box[1, axis] = points[axis, start]
-            for i in range(start, stop):
-                box[0, axis] = min(box[0, axis], points[axis, i])
-                box[1, axis] = max(box[1, axis], points[axis, i])
-        was_low, was_high = low, high
-        low = _first_beyond(x, low, box[0, 0], -radius)
-        high = _first_beyond(x, high, box[1, 0], np.nextafter(radius, 0))
-        first, last = min(low, was_low), max(high, was_high)
-        # With one predictor, only the rows at the two ends can have changed sides.
-        ends = (low, max(low, was_high)) if dimensions == 1 else (last, last)
-        doubts = 0
-        for begin, end in ((first, ends[0]), (ends[1], last)):
-            for row in range(begin, end):
-                nearest = farthest = 0.0
-                for axis in range(dimensions):
-                    below, above = box[0, axis] - x[axis, row], x[axis, row] - box[1, axis]
-                    nearest += max(below, above, 0.0) ** 2
-                    farthest += min(below, above) ** 2
-                if inside[row] != (np.sqrt(farthest if inside[row] else nearest) < radius):
-                    doubtful[doubts] = row
-                    doubts += 1
-        for i in range(start, stop):
+    # Tiles nest by fours, and the rows in doubt for one are sought among those for the next.
+    doubtful, counts = np.empty((levels + 1, len(w)), np.int64), np.full(levels + 1, len(w))
+    for row in range(len(w)):
+        doubtful[levels, row] = row
+    near, squares, changed = np.empty(x.shape), np.empty(len(w)), np.empty(len(w), np.int64)
+    rows, was_inside = doubtful[0], np.empty(len(w), np.bool_)
+    step, low, high, size = 1 if on_line else _TILE, 0, 0, 0
+    for start in range(0, points.shape[1], step):
+        if on_line:  # the window is the rows from `low` to `high`, and it only moves up
+            centre, doubts = points[0, start], 0
+            while low < len(w) and x[0, low] < centre and (x[0, low] - centre) ** 2 >= limit:
+                rows[doubts], doubts, low = low, doubts + (low < high), low + 1
+            high = max(low, high)
+            while high < len(w) and (x[0, high] - centre) ** 2 < limit:
+                rows[doubts], doubts, high = high, doubts + 1, high + 1
+        else:
+            for level in range(levels - 1, -1, -1):
+                length = _TILE << 2 * level
+                if start % length == 0:
+                    tile = points[:, start : start + length]
+                    among = doubtful[level + 1, : counts[level + 1]]
+                    counts[level] = _find_doubtful(x, tile, limit, inside, among, doubtful[level])
+            doubts = counts[0]
+        for k in range(doubts):
+            was_inside[k] = inside[rows[k]]
+            for axis in range(len(x)):
+                near[axis, k] = x[axis, rows[k]]
+        for i in range(start, min(start + step, points.shape[1])):
+            for axis in range(len(x)):
+                centre = points[axis, i]
+                for k in range(doubts):
+                    squares[k] = (squares[k] if axis else 0.0) + (near[axis, k] - centre) ** 2
             changes = 0
-            for row in doubtful[:doubts]:
-                squares = 0.0
-                for axis in range(dimensions):
-                    squares += (x[axis, row] - points[axis, i]) ** 2
-                if inside[row] != (np.sqrt(squares) < radius):
-                    inside[row] = not inside[row]
-                    count += 1 if inside[row] else -1
-                    if len(taus):
-                        leaf, weight = leaves + ranks[row], w[row] * inside[row]
-                        tree[leaf, 0], tree[leaf, 1], changed[changes] = weight, weight**2, leaf
-                        changes += 1
+            for k in range(doubts):
+                changed[np.uint64(changes)] = k
+                changes += was_inside[k] != (squares[k] < limit)
+            for change in range(changes):
+                k = changed[change]
+                was_inside[k] = inside[rows[k]] = enters = not was_inside[k]
+                size += 1 if enters else -1
+                if len(taus):
+                    leaf, weight = leaves + ranks[rows[k]], w[rows[k]] * enters
+                    tree[leaf, 0], tree[leaf, 1], changed[change] = weight, weight**2, leaf
             _sum_again(tree, changed, changes)
-            results[i, -1] = count
+            results[i, -1] = size
             for k in range(len(taus)):
                 error = np.sqrt(taus[k] * (1 - taus[k]) * tree[1, 1]) / tree[1, 0]
                 p = taus[k] + shifts[k] * error
