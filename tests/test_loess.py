@@ -89,12 +89,25 @@ def test_sparse_sums_equal_dense_ones(formula, options, monkeypatch):
     assert_allclose(results(), dense, rtol=1e-9)
 
 
-def test_direct_surface_of_many_rows_borrows_only_the_gap_between_the_deltas(monkeypatch):
-    exact = four_traces(og.loess("y ~ a", wavy(600), surface="direct", span=0.3))
+@pytest.mark.parametrize(
+    "formula, digits", [("y ~ a", 9), ("y ~ a + b", 7), ("y ~ a + b + c + d", 5)]
+)
+def test_direct_surface_of_many_rows_needs_no_whole_smoother(formula, digits, monkeypatch):
+    options = {"surface": "direct", "span": 0.5, "weights": np.arange(700) % 9}
+    exact = four_traces(og.loess(formula, wavy(700, 4), **options))
     monkeypatch.setattr(statistics, "WHOLE_SMOOTHER_ROWS", 100)
-    found = four_traces(og.loess("y ~ a", wavy(600), surface="direct", span=0.3))
+    found = four_traces(og.loess(formula, wavy(700, 4), **options))
     assert_allclose(found[:3], exact[:3], rtol=1e-10)
-    assert abs(found[3] - exact[3]) < 0.5
+    assert_allclose(found[3], exact[3], rtol=10.0**-digits)
+
+
+@pytest.mark.parametrize("case", R["two_values"], ids=lambda c: f"{c['formula']} {c['options']}")
+def test_a_predictor_with_two_values_gets_the_shortest_solution_as_in_r(case):
+    with pytest.warns(og.OgiveWarning, match="'am' has only two values"):
+        fit = og.loess(case["formula"], r_data("mtcars"), **case["options"])
+    close(fit.fitted, case["fitted"])
+    close(fit.predict(interval="confidence")["se_fit"], case["se"])
+    assert_allclose(four_traces(fit), case["traces"], rtol=1e-7)
 
 
 @pytest.mark.parametrize("formula", ["y ~ a", "y ~ a + b"])
@@ -262,8 +275,8 @@ def test_too_many_local_fits_are_refused(monkeypatch):
         ("mpg ~ 1", {}, "1 to 4 predictors"),
         ("mpg ~ wt + hp + qsec + drat + disp", {}, "has 5"),
         ("mpg ~ wt + offset(hp)", {}, "no offset"),
-        ("mpg ~ wt + am", {}, "'am' has only 2 distinct values. Use degree=1"),
-        ("mpg ~ wt + I(2 * wt)", {}, "depend on one another"),
+        ("mpg ~ am", {}, "span=1.1 works"),
+        ("mpg ~ wt + I(2 * wt)", {}, "depend on one another.*degree=0 with span=0.75"),
         ("mpg ~ am", {"subset": "am == 1"}, "only one value"),
         ("mpg ~ wt", {"subset": "am == 2"}, "No rows are left"),
         ("mpg ~ wt", {"weights": "0 * am"}, "No rows are left"),

@@ -221,3 +221,11 @@ def test_a_stretch_of_exact_zeros_keeps_the_variance_positive():
 def test_refusals(call, message):
     with pytest.raises(og.OgiveError, match=message):
         call()
+
+
+def test_the_default_takes_a_predictor_with_two_values():
+    rng = np.random.default_rng(0)
+    x, group = rng.random(4000), np.arange(4000) % 2
+    data = {"x": x, "group": group, "y": x + (1 + 2 * group) * rng.normal(size=4000)}
+    fit = og.variance_model(og.lm("y ~ x + group", data))
+    assert fit.variance({"x": [0.5, 0.5], "group": [0, 1]}) == pytest.approx([1, 9], rel=0.15)

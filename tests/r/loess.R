@@ -69,6 +69,16 @@ for (data in names(made_sets)) for (k in 1:4) for (degree in 0:2) for (draw in 1
   cases <- c(cases, list(do.call(case, c(list(data, formula), options))))
 }
 
+# R warns that it uses a pseudoinverse, since the square of `am` adds nothing.
+two_values <- function(formula, ...) suppressWarnings({
+  fit <- loess(as.formula(formula), mtcars, statistics = "exact", ...)
+  list(
+    formula = formula, options = list(...), fitted = unname(fit$fitted),
+    se = unname(predict(fit, se = TRUE)$se.fit),
+    traces = c(fit$trace.hat, fit$enp, fit$one.delta, fit$two.delta)
+  )
+})
+
 printed <- function(...) capture.output(summary(loess(dist ~ speed, cars, statistics = "exact", ...)))
 squares <- residuals(lm(dist ~ speed, cars))^2
 linear <- glm(squares ~ speed, Gamma("log"), cars, control = list(epsilon = 1e-14, maxit = 100))
@@ -76,6 +86,11 @@ linear <- glm(squares ~ speed, Gamma("log"), cars, control = list(epsilon = 1e-1
 write_reference(list(
   data = lapply(made_sets, as.list),
   cases = Filter(Negate(is.null), cases),
+  two_values = list(
+    two_values("mpg ~ am", span = 1.1), two_values("mpg ~ wt + am", span = 0.75),
+    two_values("mpg ~ am + wt + hp", span = 1.5, surface = "direct"),
+    two_values("mpg ~ wt + am", span = 1, family = "symmetric")
+  ),
   summaries = list(printed(), printed(family = "symmetric", surface = "direct")),
   variance = list(
     linear = unname(coef(summary(linear))[, 1:2]),

@@ -88,6 +88,11 @@ def loess(
         surface=(Direct if surface == "direct" else Interpolated).of(work.smooth),
     )
     vars(fit)["_work"] = work
+    for axis in work.smooth.near.idle_squares:
+        warn(
+            f"'{work.labels[axis]}' has only two values, so the curve between them is arbitrary. "
+            "Use degree=1 for a straight line, or by= for a smooth at each value."
+        )
     return fit
 
 
@@ -97,6 +102,7 @@ class _Work(NamedTuple):
     rows: nearby.Gathered
     smooth: Smooth
     smoother: Smoother
+    labels: list[str]
 
     def per_row(self, values: Floats) -> Floats:
         return self.rows.scatter(self.smooth.sample.in_given_order(values))
@@ -117,7 +123,7 @@ def _smooth(call: Call, data: ModelData) -> _Work:
     )
     fit = spans.best_smooth if is_auto else spans.smooth_or_explain
     found = fit(sample, settings, labels)
-    return _Work(rows, found, Smoother(found))
+    return _Work(rows, found, Smoother(found), labels)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -117,8 +117,8 @@ def _back_substitute(triangle: Floats, inverse: Floats, coef: Floats) -> float:
 @kernel(reorder=True)
 def solve_windows(
     x: Floats, y: Floats, w: Floats, period: Floats, centres: Floats, radius: Floats,
-    first: Integers, last: Integers, log_coef: Floats, coef: Floats, inverses: Floats,
-    losses: Floats,
+    first: Integers, last: Integers, log_coef: Floats, triangles: Floats, coef: Floats,
+    inverses: Floats, losses: Floats,
 ) -> None:  # fmt: skip
     """Solve the weighted problem around each centre by QR, into arrays that come as zeros.
 
@@ -128,7 +128,7 @@ def solve_windows(
     terms, spare = coef.shape[1], np.empty(BATCH)
     columns, weight = np.empty((terms + len(period) + 1, BATCH)), np.empty(BATCH)
     for c in range(len(centres)):
-        triangle = np.zeros((terms, terms + 1))
+        triangle = triangles[c]
         for start in range(first[c], last[c], BATCH):
             count = min(BATCH, last[c] - start)
             if not _fill_polynomial(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -67,6 +68,11 @@ class Neighbourhoods:
         """The number of coefficients of a local polynomial."""
         return count_terms(len(self.x), self.degree)
 
+    @cached_property
+    def idle_squares(self) -> list[int]:
+        """The predictors with just two values, whose squares add nothing to a quadratic."""
+        return [axis for axis, x in enumerate(self.x) if self.degree == 2 and _has_two_values(x)]
+
     def windows(self, centres: Floats) -> Windows:
         """The neighbourhood of each centre: out to its `span * n`-th nearest row."""
         size, centres = self.x.shape[1], np.array(centres, order="C")
@@ -103,8 +109,9 @@ class Neighbourhoods:
         fits = self.least_squares(windows, y, w)
         if np.isnan(fits.coef).any():
             return fits
-        coef, total = np.zeros_like(fits.coef), fits.inverses[:, 0, 0] ** -2
-        coef[:, :1] = np.log(replace(self, degree=0).least_squares(windows, y, w).coef)
+        means = replace(self, degree=0).least_squares(windows, y, w)
+        coef, total = np.zeros_like(fits.coef), means.inverses[:, 0, 0] ** -2
+        coef[:, :1] = np.log(means.coef)
         step, best = np.zeros_like(coef), np.full(len(coef), np.inf)
         going = np.arange(len(coef))
         for _ in range(_NEWTON_STEPS):
@@ -130,7 +137,11 @@ class Neighbourhoods:
 
         def solve(part: slice) -> None:
             given = (self.x, y, w, self.period, *windows.take(part), log_coef[part])
-            kernels.solve_windows(*given, coef[part], inverses[part], losses[part])
+            triangles = np.zeros((len(coef[part]), terms, terms + 1))
+            kernels.solve_windows(*given, triangles, coef[part], inverses[part], losses[part])
+            if np.isnan(coef[part, 0]).any() and self.idle_squares:
+                rank = terms - len(self.idle_squares)
+                coef[part], inverses[part], losses[part, 1] = _shortest_solutions(triangles, rank)
 
         widest = int(windows.last[0] - windows.first[0]) if count else 1
         list(parallel_map(solve, tasks(count, widest)))
@@ -164,6 +175,32 @@ class Neighbourhoods:
 def count_terms(predictors: int, degree: int) -> int:
     """The number of coefficients of a polynomial."""
     return (1, predictors + 1, (predictors + 1) * (predictors + 2) // 2)[degree]
+
+
+def _has_two_values(x: Floats) -> bool:
+    if x[0] != x[len(x) // 2] != x[-1] != x[0]:  # saves most predictors a pass
+        return False
+    others = x[x != x[0]]
+    return bool(len(others) and (others == others[0]).all())
+
+
+def _shortest_solutions(triangles: Floats, rank: int) -> tuple[Floats, Floats, Floats]:
+    """What the kernel gives, for problems of a lower `rank`; NaN where the rank is lower still.
+
+    As in R, the solution is the shortest one for columns of length 1.
+    """
+    square, response = triangles[:, :, :-1], triangles[:, :, -1]
+    lengths = np.linalg.norm(square, axis=1, keepdims=True)
+    lengths[lengths == 0] = 1
+    left, values, right = np.linalg.svd(square / lengths)
+    is_determined = values[:, rank - 1] > kernels.RANK_TOLERANCE * values[:, 0]
+    values[~is_determined] = values[:, rank:] = np.inf
+    root = right / values[:, :, None] / lengths  # root' root inverts the cross-products
+    along = np.einsum("cij,ci->cj", left, response)
+    coef = np.where(is_determined[:, None], np.einsum("cji,cj->ci", root, along), np.nan)
+    # With its columns reversed before and after, QR gives the root as an upper triangle.
+    inverses = np.flip(np.linalg.qr(root[:, :, ::-1]).R, axis=(1, 2)).swapaxes(1, 2)
+    return coef, inverses, (along[:, :rank] ** 2).sum(axis=1)
 
 
 def tasks(count: int, pairs_each: int) -> Iterator[slice]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -31,39 +31,44 @@ def smooth_or_explain(sample: Sample, settings: Settings, labels: Sequence[str])
     """Smooth, or refuse with a span or a degree that works."""
     with suppress(Undetermined):
         return smooth(sample, settings)
+    if span := _span_that_works(sample, settings):
+        raise OgiveError(
+            f"The span {settings.span:g} is too small for these data: some neighbourhood has too "
+            f"few distinct points for a polynomial of degree {settings.degree}. "
+            f"span={span:g} works."
+        )
+    raise _no_span_works(sample, settings, labels)
+
+
+def _span_that_works(sample: Sample, settings: Settings) -> float | None:
+    """The first to work, in steps up from that of the settings."""
     terms = count_terms(len(sample.x), settings.degree)
-    for span in _wider(max(settings.span, terms / len(sample.y))):
+    span = max(settings.span, _rounded(terms / len(sample.y)))
+    while True:
         with suppress(Undetermined):
             smooth(sample, settings._replace(span=span))
-            raise OgiveError(
-                f"The span {settings.span:g} is too small for these data: some neighbourhood has "
-                f"too few distinct points for a polynomial of degree {settings.degree}. "
-                f"span={span:g} works."
-            )
-    raise _no_span_works(sample, settings.degree, labels)
-
-
-def _wider(span: float) -> Iterator[float]:
-    while span < _WIDEST:
+            return span
+        if span >= _WIDEST:
+            return None
         span = _rounded(span * _STEP)
-        yield span
 
 
 def _rounded(span: float) -> float:
     return float(f"{span:.2g}")
 
 
-def _no_span_works(sample: Sample, degree: int, labels: Sequence[str]) -> OgiveError:
-    counts = [len(np.unique(values[sample.w > 0])) for values in sample.x]
-    fewest, label = min(zip(counts, labels, strict=True))
-    if fewest == 1:
-        return OgiveError(f"'{label}' has only one value, so no span can work. Leave it out.")
-    cause = f"'{label}' has only {fewest} distinct values"
-    if fewest > degree:
-        cause = "there are too few rows, or the predictors depend on one another"
+def _no_span_works(sample: Sample, settings: Settings, labels: Sequence[str]) -> OgiveError:
+    for label, values in zip(labels, sample.x, strict=True):
+        if np.ptp(values[sample.w > 0]) == 0:
+            return OgiveError(f"'{label}' has only one value, so no span can work. Leave it out.")
+    way_out = "Use fewer predictors"
+    for degree in reversed(range(settings.degree)):
+        if span := _span_that_works(sample, settings._replace(degree=degree)):
+            way_out += f", or degree={degree} with span={span:g}"
+            break
     return OgiveError(
-        f"No span can fit polynomials of degree {degree}: {cause}. Use degree={max(degree - 1, 0)} "
-        "or fewer predictors."
+        f"No span can fit polynomials of degree {settings.degree}: there are too few distinct "
+        f"rows, or the predictors depend on one another. {way_out}."
     )
 
 

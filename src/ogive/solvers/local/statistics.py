@@ -16,11 +16,12 @@ import numpy as np
 
 from ogive.data.columns import Floats, Integers
 from ogive.data.threads import parallel_map, single_blas_thread
+from ogive.solvers.local import direct
 from ogive.solvers.local.cells import Cells
 from ogive.solvers.local.kernels import add_smoother_products
-from ogive.solvers.local.neighbourhoods import LocalFits, Neighbourhoods, tasks
+from ogive.solvers.local.neighbourhoods import tasks
 from ogive.solvers.local.ordering import put_back, taken
-from ogive.solvers.local.smooth import Smooth, Undetermined, smooth
+from ogive.solvers.local.smooth import Smooth
 
 _ROWS_A_TASK = 8192
 # Vertices far apart share no rows, so matrices with more columns than this are mostly zero.
@@ -48,7 +49,7 @@ class Smoother:
         fit, w = self.fit, self.fit.sample.w
         if fit.settings.direct:
             trace, fits = leverages(fit).sum(), fit.plain.take(w > 0)
-            enp = direct_variances(fit.near, fits, w, np.ones(len(w))).sum()
+            enp = direct.variances(fit.near, fits, w, np.ones(len(w))).sum()
         elif self._is_small:
             with single_blas_thread:  # waking its threads takes longer than these products
                 whole = self._whole()
@@ -60,7 +61,7 @@ class Smoother:
 
     @cached_property
     def delta2(self) -> float:
-        """tr R². It is exact, except on the direct surface of many rows."""
+        """tr R²."""
         with single_blas_thread:
             return self._delta2()
 
@@ -71,12 +72,13 @@ class Smoother:
             residual.flat[:: len(residual) + 1] -= 1
             product = residual @ residual.T
             return float(np.vdot(product, product))
-        if self.fit.settings.direct:
-            return delta1 * self._interpolated_ratio()
-        vv, vb, bb = self._products
-        vvbb = vv @ bb
         # The trace of the square of L + L' - LL', which is I - R.
-        square = 2 * enp + ((2 * vb - 4 * vvbb) * vb.T + vvbb * vvbb.T).sum()
+        if self.fit.settings.direct:
+            square = direct.squared_norm(self.fit, enp)
+        else:
+            vv, vb, bb = self._products
+            vvbb = vv @ bb
+            square = 2 * enp + ((2 * vb - 4 * vvbb) * vb.T + vvbb * vvbb.T).sum()
         return float(2 * delta1 - np.count_nonzero(self.fit.sample.w) + square)
 
     @cached_property
@@ -107,7 +109,7 @@ class Smoother:
         smoother = np.zeros((len(w), len(w)))
         if fit.settings.direct:
             for part in tasks(len(w), len(w)):
-                reach, rows = _direct_rows(fit.near, fit.plain.take(part), w)
+                reach, rows = direct.smoother_rows(fit.near, fit.plain.take(part), w)
                 smoother[part, reach] = rows
         else:
             operator = fit.near.operator(fit.plain, w, slice(0, len(w)), _width(fit))
@@ -115,15 +117,6 @@ class Smoother:
                 vertices, basis = fit.cells.basis(x, part)
                 smoother[part] = basis.T @ operator[vertices].reshape(len(basis), -1)
         return smoother if w.all() else smoother[np.ix_(w > 0, w > 0)]
-
-    def _interpolated_ratio(self) -> float:
-        """The deltas differ by a few units in thousands, and by much the same on both surfaces."""
-        settings = self.fit.settings._replace(direct=False, robust=False)
-        try:
-            other = Smoother(smooth(self.fit.sample, settings))
-        except Undetermined:
-            return 1.0
-        return other.delta2 / other.traces.delta1
 
 
 def leverages(fit: Smooth) -> Floats:
@@ -165,16 +158,6 @@ class Covariance:
         return put_back(np.concatenate([np.empty(0), *found]), order)
 
 
-def direct_variances(near: Neighbourhoods, fits: LocalFits, w: Floats, given: Floats) -> Floats:
-    """The variance of each local fit's value, `given` that of each response."""
-
-    def of_part(part: slice) -> Floats:
-        reach, rows = _direct_rows(near, fits.take(part), w)
-        return np.square(rows, out=rows) @ given[reach]
-
-    return np.concatenate(list(parallel_map(of_part, tasks(len(fits.coef), len(w)))))
-
-
 def _by_cell(cells: Cells, points: Floats) -> Integers:
     # Small integers are sorted by counting.
     return cells.leaves(points).astype(np.min_scalar_type(len(cells.axes))).argsort(kind="stable")
@@ -195,12 +178,6 @@ def _parts(count: int, each: int) -> Iterator[slice]:
 def _cell_parts(count: int, cells: Cells) -> Iterator[slice]:
     """Parts of rows, ordered by cell, that each lie in a few cells."""
     return _parts(count, min(max(8 * count // len(cells.axes), 256), _ROWS_A_TASK))
-
-
-def _direct_rows(near: Neighbourhoods, fits: LocalFits, w: Floats) -> tuple[slice, Floats]:
-    """Rows of the direct surface's L: the columns that may not be zero, and those."""
-    reach = slice(int(fits.windows.first.min(initial=len(w))), fits.windows.last.max(initial=0))
-    return reach, near.operator(fits, w, reach, 1)[:, 0]
 
 
 def _products(fit: Smooth, w: Floats, count: int) -> Any:

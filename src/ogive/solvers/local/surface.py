@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ogive.data.columns import Floats
+from ogive.solvers.local import direct
 from ogive.solvers.local.cells import Cells
 from ogive.solvers.local.neighbourhoods import LocalFits, Neighbourhoods
 from ogive.solvers.local.smooth import Smooth, Space
-from ogive.solvers.local.statistics import Covariance, direct_variances
+from ogive.solvers.local.statistics import Covariance
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,7 @@ class Direct:
         """The surface and its variance, for a unit variance of the errors."""
         fits = self._fits(x)
         given = 1 / np.where(self.prior > 0, self.prior, np.inf)
-        variances = direct_variances(self.near, fits, self.w, given)
+        variances = direct.variances(self.near, fits, self.w, given)
         return fits.coef[:, 0], np.where(np.isnan(fits.coef[:, 0]), np.nan, variances)
 
     def _fits(self, x: Floats) -> LocalFits:
