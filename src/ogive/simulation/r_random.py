@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import cache
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ogive.data.blocks import even_slices
 from ogive.data.columns import Floats, Integers
+from ogive.data.threads import parallel_map
 from ogive.errors import OgiveError, check_count
 
 MOST_DRAWS = 2**31 - 1
 _STATE_WORDS, _WARM_UP = 624, 51
 _MOST_SHUFFLED = 10**7  # from a larger population R redraws repeats instead
 _MOST_WEIGHTED = 200  # with more likely values than this R uses an alias table
+_MOST_INTERPRETED = 2000  # a shuffle up to this size is not worth loading the compiler
+_DRAWS_A_TASK = 1 << 16
 
 
 class RRandom:
@@ -28,16 +33,30 @@ class RRandom:
     """
 
     def __init__(self, seed: int) -> None:
-        word = check_count("seed", seed, -MOST_DRAWS, MOST_DRAWS) % 2**32
-        # The Mersenne Twister's state is filled by a congruential generator.
-        words = [word := (69069 * word + 1) % 2**32 for _ in range(_WARM_UP + _STATE_WORDS)]
-        self._bits = np.random.MT19937()
-        state = {"key": np.array(words[_WARM_UP:], np.uint32), "pos": _STATE_WORDS}
-        self._bits.state = {"bit_generator": "MT19937", "state": state}  # type: ignore[typeddict-item]
+        seed = check_count("seed", seed, -MOST_DRAWS, MOST_DRAWS) % 2**32
+        # The Mersenne Twister's state is filled by repeating x -> 69069 x + 1, modulo 2^32.
+        powers = np.full(_WARM_UP + _STATE_WORDS, 69069, np.uint32).cumprod(dtype=np.uint32)
+        words = powers * seed + (1 + powers.cumsum(dtype=np.uint32) - powers)
+        bits = np.random.MT19937(0)
+        state = {"key": words[_WARM_UP:].tolist(), "pos": _STATE_WORDS}
+        bits.state = {"bit_generator": "MT19937", "state": state}  # type: ignore[typeddict-item]
+        self._generator = np.random.Generator(bits)
 
     def _uniform(self, count: int) -> Floats:
-        """Strictly between 0 and 1."""
-        return np.maximum(self._bits.random_raw(count) * 2.0**-32, 0.5 / (2**32 - 1))
+        return _as_uniform(self._words(count))
+
+    def _words(self, count: int) -> NDArray[np.uint32]:
+        return self._generator.integers(2**32, size=count, dtype=np.uint32)
+
+    def _normal(self, count: int) -> Floats:
+        """By inversion. One uniform number has too few digits for the tails, so it takes two."""
+        from scipy.special import ndtri
+
+        def invert(words: NDArray[np.uint32]) -> Floats:
+            return ndtri(((words[::2] >> 5) + _as_uniform(words[1::2])) * 2.0**-27)
+
+        parts = (self._words(2 * (at.stop - at.start)) for at in even_slices(count, _DRAWS_A_TASK))
+        return np.concatenate(list(parallel_map(invert, parts)))
 
     def runif(self, n: int, min: Any = 0.0, max: Any = 1.0) -> Floats:
         """`n` uniform numbers. `min` and `max` may be lists, which are repeated as needed.
@@ -45,12 +64,11 @@ class RRandom:
         >>> RRandom(1).runif(1, 10, 20).round(5).tolist()
         [12.65509]
         """
+        n = check_count("n", n, 0, MOST_DRAWS)
         low, high = _recycled("min", min, n), _recycled("max", max, n)
         if (high < low).any():
             raise OgiveError("min= is above max=. Give the lower end first.")
-        varies = high > low  # R spends no random number on a certain value
-        low[varies] += (high - low)[varies] * self._uniform(int(varies.sum()))
-        return low
+        return _shifted(self._uniform, n, low, high - low)
 
     def rnorm(self, n: int, mean: Any = 0.0, sd: Any = 1.0) -> Floats:
         """`n` normal numbers. `mean` and `sd` may be lists, which are repeated as needed.
@@ -58,16 +76,11 @@ class RRandom:
         >>> RRandom(1).rnorm(2).round(7).tolist()
         [-0.6264538, 0.1836433]
         """
-        from scipy.special import ndtri
-
-        values, spread = _recycled("mean", mean, n), _recycled("sd", sd, n)
+        n = check_count("n", n, 0, MOST_DRAWS)
+        centre, spread = _recycled("mean", mean, n), _recycled("sd", sd, n)
         if (spread < 0).any():
             raise OgiveError("sd= is negative. Give a standard deviation from 0.")
-        varies = spread > 0
-        # One uniform number has too few digits for the tails, so a second refines it.
-        coarse, fine = self._uniform(2 * int(varies.sum())).reshape(-1, 2).T
-        values[varies] += spread[varies] * ndtri((np.floor(coarse * 2**27) + fine) / 2**27)
-        return values
+        return _shifted(self._normal, n, centre, spread)
 
     def sample(
         self, x: Any, size: int | None = None, replace: bool = False, prob: Any = None
@@ -93,17 +106,22 @@ class RRandom:
         elif total > _MOST_SHUFFLED and size <= total / 2:
             chosen = self._distinct(total, size)
         else:
-            chosen = np.fromiter(self._shuffled(total, size), np.int64, size)
+            chosen = self._shuffled(total, size)
         return chosen + 1 if values is None else values[chosen]
 
+    def _candidates(self, bits: int, count: int) -> NDArray[np.uint32]:
+        """Numbers of so many bits, made from the upper 16 of each random word."""
+        pieces = self._words(count * (bits // 16 + 1)) >> 16
+        return (pieces[::2] << 16 | pieces[1::2] if bits >= 16 else pieces) & (2**bits - 1)
+
     def _below(self, total: int, size: int) -> Integers:
-        """By rejection, from 16 bits of each random number. None is drawn that goes unused."""
-        bits = (total - 1).bit_length()
-        found = np.empty(0, np.int64)
-        while len(found) < size:
-            pieces = self._bits.random_raw((size - len(found), bits // 16 + 1)) >> 16
-            drawn = (pieces[:, 0] << 16 | pieces[:, 1] if bits >= 16 else pieces[:, 0]) % 2**bits
-            found = np.append(found, drawn[drawn < total].astype(np.int64))
+        """By rejection. No candidate is drawn that goes unused."""
+        found, done = np.empty(size, np.int64), 0
+        while done < size:
+            drawn = self._candidates((total - 1).bit_length(), min(size - done, _DRAWS_A_TASK))
+            kept = drawn.compress(drawn < total)
+            found[done : done + len(kept)] = kept
+            done += len(kept)
         return found
 
     def _distinct(self, total: int, size: int) -> Integers:
@@ -112,18 +130,15 @@ class RRandom:
             found |= dict.fromkeys(self._below(total, size - len(found)).tolist())
         return np.array(list(found), np.int64)
 
-    def _shuffled(self, total: int, size: int) -> Iterator[int]:
-        """The last value left takes the place of each one drawn."""
-        moved: dict[int, int] = {}
-        stop = total - size
-        while total > stop:
+    def _shuffled(self, total: int, size: int) -> Integers:
+        draw = _draw_from if size <= _MOST_INTERPRETED else _compiled_draw_from()
+        pool, left, stop = np.arange(total, dtype=np.int32), total, total - size
+        while left > stop:
             # Each of these is accepted at most once, so the number of bits holds for them all.
-            bits = (total - 1).bit_length()
-            for at in self._below(2**bits, total - max(stop, 2**bits // 2)).tolist():
-                if at < total:
-                    total -= 1
-                    yield moved.get(at, at)
-                    moved[at] = moved.pop(total, total)
+            bits = (left - 1).bit_length()
+            count = min(left - max(stop, 2**bits // 2), _DRAWS_A_TASK)
+            left = draw(pool, left, self._candidates(bits, count))
+        return pool[stop:][::-1].astype(np.int64)
 
     def _weighted(self, chances: Floats, size: int, replace: bool) -> Integers:
         """By inversion, with the likeliest values first."""
@@ -142,6 +157,41 @@ class RRandom:
             chosen[turn], order = order[at], np.delete(order, at)
             mass -= chances[chosen[turn]]
         return chosen
+
+
+def _as_uniform(words: NDArray[np.uint32]) -> Floats:
+    """Strictly between 0 and 1."""
+    values = np.multiply(words, 2.0**-32, dtype=np.float64)
+    values[words == 0] = 0.5 / (2**32 - 1)
+    return values
+
+
+def _shifted(draw: Callable[[int], Floats], n: int, start: Floats, scale: Floats) -> Floats:
+    """`start` plus `scale` times a draw. R spends no random number on a certain value."""
+    if scale.all():
+        values = draw(n)
+    else:
+        values, varies = np.zeros(n), np.broadcast_to(scale > 0, n)
+        values[varies] = draw(int(varies.sum()))
+    values *= scale
+    values += start
+    return values
+
+
+def _draw_from(pool: NDArray[np.int32], left: int, candidates: NDArray[np.uint32]) -> int:
+    """Swap each value drawn with the last of the `left` still in the pool; give how many remain."""
+    for at in candidates:
+        if at < left:
+            left -= 1
+            pool[at], pool[left] = pool[left], pool[at]
+    return left
+
+
+@cache
+def _compiled_draw_from() -> Callable[..., int]:
+    from ogive.numerics.jit import kernel
+
+    return kernel(_draw_from)
 
 
 def _heap_order(chances: list[float]) -> list[int]:
@@ -174,8 +224,9 @@ def _chances(prob: Any, total: int, needed: int) -> Floats:
 
 
 def _recycled(argument: str, values: Any, n: int) -> Floats:
-    given, count = finite_numbers(argument, values), check_count("n", n, 0, MOST_DRAWS)
-    return np.tile(given, -(-count // len(given)))[:count]
+    """`n` values, or a single one that stands for them all."""
+    given = finite_numbers(argument, values)
+    return given if len(given) == 1 else np.tile(given, -(-n // len(given)))[:n]
 
 
 def finite_numbers(argument: str, values: Any) -> Floats:
