@@ -102,6 +102,14 @@ def test_matrices(use, method):
     close(measure(AIR.to_pandas()).loc["Ozone", "Wind"], expected[0, 2])
 
 
+def test_pairwise_keeps_its_digits_when_a_pair_shares_only_a_far_cluster():
+    x = np.random.default_rng(0).normal(size=(200, 3))
+    x[100:, 0] += 1e9
+    x[:100, 1] = np.nan
+    found = og.cor(x, use="pairwise")
+    close(found, [[og.cor(one, other) for one in x.T] for other in x.T], atol=1e-14)
+
+
 @pytest.mark.parametrize("pair", R["tests"], ids=lambda pair: len(pair["x"]))
 def test_correlation_tests(pair):
     for case in pair["cases"]:

@@ -1,6 +1,9 @@
-"""Each description of ten million values, beside R."""
+"""Each description of few and of many values, beside R."""
 
 from functools import cache
+
+import numpy as np
+import polars as pl
 
 import ogive as og
 from benchmarks.harness import R, Workload
@@ -29,16 +32,54 @@ CASES = {
     ),
     "scale": (lambda d: og.scale(d["y"])[:9], "scale(d$y)[1:9]"),
     "histogram": (lambda d: og.histogram(d["y"]).counts, "hist(d$y, plot = FALSE)$counts"),
+    "counts of text": (lambda d: og.describe(d["text"])["n"].to_numpy()[1:], "table(d$text)"),
     "density": (lambda d: og.density(d["y"]).y, "density(d$y)$y"),
 }
+# The most rows for what takes R too long at ten million.
+SLOW = {"cor, Spearman": 10**6}
 
 
 @cache
-def values():
-    return regression(10**7, 1)
+def values(rows):
+    text = np.random.default_rng(1).integers(7, size=rows)
+    return regression(rows, 1).with_columns(text=pl.Series(list("abcdefg")).gather(text))
+
+
+def with_gaps():
+    x = np.random.default_rng(1).normal(size=(1000, 300))
+    return pl.DataFrame(np.where(x > 1.3, np.nan, x))
+
+
+def kendall(rows, peers):
+    return Workload(
+        f"cor, Kendall, {rows:,} values",
+        lambda: values(rows),
+        lambda d: og.cor(d["x0"], d["y"], "kendall"),
+        peers,
+        inputs=("polars",),
+    )
 
 
 WORKLOADS = [
-    Workload(f"{name}, 10M values", values, ours, {"R": R(code)}, tolerance=1e-9)
-    for name, (ours, code) in CASES.items()
+    *(
+        Workload(
+            f"{name}, {rows:,} values",
+            lambda rows=rows: values(rows),
+            ours,
+            {"R": R(code)},
+            tolerance=1e-9,
+        )
+        for size in (10**4, 10**7)
+        for name, (ours, code) in CASES.items()
+        for rows in [min(size, SLOW.get(name, size))]
+    ),
+    kendall(5000, {"R": R("cor(d$x0, d$y, method = 'kendall')")}),
+    kendall(10**6, {}),  # R's time grows with the square of the rows
+    Workload(
+        "cor, pairwise, 1,000 x 300 with 10% missing",
+        with_gaps,
+        lambda d: og.cor(d, use="pairwise").to_numpy()[:, -300:],
+        {"R": R("cor(d, use = 'pairwise')")},
+        tolerance=1e-12,
+    ),
 ]

@@ -5,15 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
 
-from ogive.data.blocks import Blocks, LocalBlocks
+from ogive.data.blocks import Blocks, LocalBlocks, even_slices
 from ogive.data.columns import Column, Factor, Floats
 from ogive.data.files import Scan
 from ogive.data.frames import library_of, to_column
 from ogive.data.sources import MOST_BLOCK_ROWS, Source, as_source
+from ogive.data.sources.base import block_rows
 from ogive.data.tables import Library, make_table
 from ogive.description.shared_passes import for_each_key
 from ogive.errors import OgiveError, listing, warn
@@ -25,8 +27,12 @@ def is_table(x: Any) -> bool:
     """Whether `x` has named columns."""
     if isinstance(x, np.ndarray):
         return x.dtype.names is not None
-    is_frame = hasattr(type(x), "columns") and getattr(x, "ndim", 2) == 2
-    return is_frame or isinstance(x, Mapping | str | os.PathLike | Scan | Source)
+    return _is_table_type(type(x)) and getattr(x, "ndim", 2) == 2  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=64)
+def _is_table_type(kind: type) -> bool:
+    return hasattr(kind, "columns") or issubclass(kind, (Mapping, str, os.PathLike, Scan, Source))
 
 
 def library_for(x: Any) -> Library:
@@ -85,15 +91,19 @@ class Columns:
 
     @classmethod
     def of(cls, x: Any, name: str = "x") -> Columns:
+        if is_matrix(x):
+            return _of_matrix(x, name)
         if not is_table(x):
-            return (
-                _of_matrix(x, name) if is_matrix(x) else cls([name], [numbers(x, name)], None, True)
-            )
+            return cls([name], [numbers(x, name)], is_single=True)
         source = as_source(x)
         if not (names := [key for key, has_text in text_columns(source).items() if not has_text]):
             raise OgiveError(f"{name} has no column of numbers. Convert its text first.")
         columns = cls(names, None, source)
         return replace(columns, held=columns.values()) if source.in_memory else columns
+
+    @classmethod
+    def unnamed(cls, values: list[Floats]) -> Columns:
+        return cls([""] * len(values), values)
 
     def values(self, purpose: str = "This") -> list[Floats]:
         """The whole columns. A table too large to load for this `purpose` is refused."""
@@ -106,8 +116,8 @@ class Columns:
         """Stretches of rows, with each column under its position."""
         held, names = self.held, self.names
         if held is not None:
-            pieces = zip(*(blocks_of(values).items for values in held), strict=True)
-            return LocalBlocks([dict(enumerate(piece)) for piece in pieces])
+            parts = even_slices(len(held[0]), block_rows(len(held)))
+            return LocalBlocks(parts).map(lambda rows: {k: v[rows] for k, v in enumerate(held)})
         assert self.source is not None
         return self.source.blocks(names).map(
             lambda block: {k: as_numbers(block.columns[name]) for k, name in enumerate(names)}

@@ -10,14 +10,9 @@ import numpy as np
 
 from ogive.data.columns import Floats
 from ogive.data.tables import Table, one_row
-from ogive.description.correlation import (
-    METHODS,
-    check_lengths,
-    complete,
-    correlations,
-    warn_of_constants,
-)
-from ogive.description.inputs import library_for, numbers
+from ogive.description.correlation import METHODS, check_lengths, pair_correlation
+from ogive.description.covariances import complete
+from ogive.description.inputs import Columns, library_for, numbers
 from ogive.errors import OgiveError, check_choice, check_level
 
 # Fisher's z of a correlation has the variance a / (n - b): Fieller, Hartley and Pearson (1957).
@@ -55,13 +50,8 @@ def cor_test(
     size = len(pair[0])
     if size < 3:
         raise OgiveError(f"A correlation test needs 3 rows with both values, but there are {size}.")
-    estimate = float(correlations(pair, method)[0, 1])
-    if math.isnan(estimate):
-        if constant := [name for name, v in zip("xy", pair, strict=True) if v.min() == v.max()]:
-            warn_of_constants(constant)
-        test = _Test(*[math.nan] * 4)
-    else:
-        test = _TESTS[method](estimate, pair)
+    estimate = pair_correlation(Columns(["x", "y"], pair), method)
+    test = _Test(*[math.nan] * 4) if math.isnan(estimate) else _TESTS[method](estimate, pair)
     sides = {"less": test.below, "greater": test.above}
     low, high = _interval(estimate, size, method, alternative, level)
     row = {"estimate": estimate, "statistic": test.statistic, "df": test.df}
