@@ -298,3 +298,21 @@ def test_too_little_variation():
 def test_bad_arguments_are_explained(call, message):
     with pytest.raises(og.OgiveError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    "call, message",
+    [
+        (lambda: og.cor(AIR, "spearman"), 'Write method="spearman"'),
+        (lambda: og.quantile(np.zeros((3, 0))), "no columns"),
+        (lambda: og.histogram([-1e308, 1e308]), "Rescale"),
+        (lambda: og.density([5e-324, 1e-323]), "Rescale"),
+    ],
+)
+def test_slips_and_extremes_are_explained(call, message):
+    with pytest.raises(og.OgiveError, match=message):
+        call()
+
+
+def test_a_series_against_a_table_keeps_its_name():
+    assert og.cor(AIR["Wind"], AIR)["column"].to_list() == ["Wind"]

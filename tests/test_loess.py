@@ -246,6 +246,11 @@ def test_groups_and_refits_keep_every_option():
     assert_array_equal(alone.call.run(data[1::2]).fitted, fits[1].fitted)
 
 
+def test_a_vast_span_is_the_global_polynomial():
+    fit = og.loess("dist ~ speed", CARS, span=1e30)
+    close(fit.fitted, og.lm("dist ~ speed + I(speed^2)", CARS).fitted)
+
+
 def test_dates_are_days():
     days, y = np.arange(18_000, 18_100), wavy(100)["y"]
     fit = og.loess("y ~ t", {"t": days.astype("datetime64[D]"), "y": y})

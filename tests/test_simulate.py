@@ -83,3 +83,11 @@ def test_new_responses_follow_the_fit():
 def test_bad_arguments_are_explained(call, message):
     with pytest.raises(og.OgiveError, match=message):
         call()
+
+
+def test_ragged_values_and_needless_weights_are_explained():
+    with pytest.raises(og.OgiveError, match="list of values"):
+        og.RRandom(1).sample([[1], [1, 2]])
+    fit = og.local_quantile("dist ~ speed", og.datasets.load("cars"), [0.25, 0.75], radius=5)
+    with pytest.raises(og.OgiveError, match="Leave weights= out"):
+        og.simulate(fit, weights="speed")

@@ -46,6 +46,8 @@ def cor(x: Any, y: Any = None, method: str = "pearson", *, use: str = "complete"
 def _between(x: Any, y: Any, method: str, use: str, scaled: bool) -> Any:
     check_choice("method", method, METHODS)
     check_choice("use", use, _USES)
+    if isinstance(y, str) and y in METHODS:
+        raise OgiveError(f'The second argument is y, for more columns. Write method="{y}".')
     left = right = both = Columns.of(x)
     if y is not None:
         right = Columns.of(y, "y")

@@ -40,9 +40,9 @@ def library_for(x: Any) -> Library:
     return "pandas" if library_of(x) in ("pandas", "dask") else "polars"
 
 
-def name_of(x: Any) -> str:
-    """A series' own name, or "x"."""
-    return str(getattr(x, "name", None) or "x")
+def name_of(x: Any, default: str = "x") -> str:
+    """A series' own name, if it has one."""
+    return str(getattr(x, "name", None) or default)
 
 
 def numbers(x: Any, name: str | None = None) -> Floats:
@@ -94,6 +94,7 @@ class Columns:
         if is_matrix(x):
             return _of_matrix(x, name)
         if not is_table(x):
+            name = name_of(x, name)
             return cls([name], [numbers(x, name)], is_single=True)
         source = as_source(x)
         if not (names := [key for key, has_text in text_columns(source).items() if not has_text]):
@@ -166,6 +167,8 @@ def _of_matrix(x: Any, name: str) -> Columns:
     if not isinstance(x, np.ndarray) and len({np.shape(row) for row in x}) > 1:
         raise OgiveError(f"The rows of {name} differ in length. Give one value for each column.")
     values = [numbers(column, name) for column in np.asanyarray(x).T]
+    if not values:
+        raise OgiveError(f"{name} has no columns. Give a matrix with at least one.")
     return Columns([f"V{at + 1}" for at in range(len(values))], values)
 
 

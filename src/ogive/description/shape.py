@@ -50,8 +50,7 @@ def histogram(
     >>> found.breaks.tolist(), found.counts.tolist()
     ([20.0, 30.0, 40.0, 50.0, 60.0, 70.0, 80.0], [1, 2, 2, 2, 4, 1])
     """
-    values = _finite_values(x, least=1)
-    low, high = float(values.min()), float(values.max())
+    values, low, high = _finite_values(x, least=1)
     if width is not None:
         if not isinstance(breaks, str) or breaks != "sturges":
             raise OgiveError("breaks= and width= both set the bins. Give only one of them.")
@@ -79,11 +78,17 @@ def histogram(
     return Histogram(edges, blocks_of(values).reduce(lambda part: np.histogram(part, shifted)[0]))
 
 
-def _finite_values(x: Any, least: int) -> Floats:
+def _finite_values(x: Any, least: int) -> tuple[Floats, float, float]:
+    """The values, the lowest and the highest."""
     values = finite(numbers(x))
     if len(values) < least:
         raise OgiveError(f"x has {len(values)} finite values. Give at least {least}.")
-    return values
+    low, high = float(values.min()), float(values.max())
+    if high - low > 1e300 or 0 < high - low < 1e-300:
+        raise OgiveError(
+            f"x runs from {low:g} to {high:g}, too far or too near for bins. Rescale it."
+        )
+    return values, low, high
 
 
 def _bin_count(values: Floats, span: float, rule: Any) -> int:
@@ -149,17 +154,13 @@ def density(
     >>> round(density([21, 32, 37, 43, 47, 51, 55, 61, 64, 66, 68, 72]).bw, 2)
     8.7
     """
-    values = _finite_values(x, least=2 if isinstance(bw, str) else 1)
+    values, low, high = _finite_values(x, least=2 if isinstance(bw, str) else 1)
     width = _bandwidth(values, bw) if isinstance(bw, str) else check_positive("bw", bw, "0.5")
     width *= check_positive("adjust", adjust, "2")
     reach = width * (check_positive("cut", cut, "3") if cut else 0)
-    grid = np.linspace(
-        values.min() - reach, values.max() + reach, check_count("n", n, 1, MOST_BINS)
-    )
+    grid = np.linspace(low - reach, high + reach, check_count("n", n, 1, MOST_BINS))
     points = max(512, 2 ** math.ceil(math.log2(n)))
-    knots, step = np.linspace(
-        grid[0] - 4 * width, values.max() + reach + 4 * width, points, retstep=True
-    )
+    knots, step = np.linspace(grid[0] - 4 * width, high + reach + 4 * width, points, retstep=True)
     if not step > 0:
         raise OgiveError("The bandwidth is lost in the rounding of the values. Give a larger bw=.")
     mass = blocks_of(values).reduce(lambda part: _binned((part - knots[0]) / step, points))

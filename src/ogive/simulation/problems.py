@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from inspect import signature
 from numbers import Real
 from typing import Any
 
@@ -67,5 +68,7 @@ def simulate(
     """
     if not hasattr(fit, "distribution"):
         raise OgiveError("simulate() needs a fitted model, such as the result of lm().")
+    if weights is not None and "weights" not in signature(fit.distribution).parameters:
+        raise OgiveError("Weights do not change this model's distribution. Leave weights= out.")
     options = {} if weights is None else {"weights": weights}
     return fit.distribution(new, **options).sample(check_count("n", n, 0, MOST_DRAWS), seed=seed)

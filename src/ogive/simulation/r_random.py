@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from numbers import Real
 from typing import Any
@@ -92,9 +93,7 @@ class RRandom:
         >>> RRandom(1).sample(10, 4).tolist()
         [9, 4, 7, 1]
         """
-        values = None if isinstance(x, Real) else np.asarray(x)
-        if values is not None and values.ndim != 1:
-            raise OgiveError("x must be a list of values, or a whole number for 1, 2, ... x.")
+        values = None if isinstance(x, Real) else _population(x)
         total = check_count("x", x, 1, MOST_DRAWS) if values is None else len(values)
         size = total if size is None else check_count("size", size, 0, MOST_DRAWS)
         if size > total and not (replace and total):
@@ -211,6 +210,13 @@ def _heap_order(chances: list[float]) -> list[int]:
         heap[0], heap[end] = heap[end], heap[0]
         sink(0, end)
     return heap
+
+
+def _population(x: Any) -> NDArray[Any]:
+    with suppress(ValueError):  # from lists of unequal length
+        if (values := np.asarray(x)).ndim == 1:
+            return values
+    raise OgiveError("x must be a list of values, or a whole number for 1, 2, ... x.")
 
 
 def _chances(prob: Any, total: int, needed: int) -> Floats:

@@ -94,8 +94,8 @@ def build_cells(x: Floats, span: float, period: Floats) -> tuple[Cells, Integers
     ]
     corners[0] = range(2**dimensions)
     vertices[: 2**dimensions] = [corner[::-1] for corner in product(*sides[::-1])]
-    most_rows = int(size * (span * CELL_SHARE))
-    cells, known = cut_cells(x, orders, min(most_rows, size), axes, cuts, lower, corners, vertices)
+    most_rows = int(size * min(span * CELL_SHARE, 1))
+    cells, known = cut_cells(x, orders, most_rows, axes, cuts, lower, corners, vertices)
     axes, lower, corners = (part[:cells].copy() for part in (axes, lower, corners))
     return Cells(axes, cuts[:cells].copy(), lower, corners, vertices[:known].copy()), orders[0]
 

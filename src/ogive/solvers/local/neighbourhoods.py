@@ -76,7 +76,7 @@ class Neighbourhoods:
     def windows(self, centres: Floats) -> Windows:
         """The neighbourhood of each centre: out to its `span * n`-th nearest row."""
         size, centres = self.x.shape[1], np.array(centres, order="C")
-        nearest = max(1, min(size, int(size * self.span + 1e-5)))
+        nearest = max(1, int(size * min(self.span, 1) + 1e-5))
         on_line = len(self.x) == 1 and not self.period[0]
         if len(centres) * (nearest if on_line else size) > MOST_PAIRS:
             raise OgiveError(
