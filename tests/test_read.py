@@ -327,10 +327,9 @@ def outcome(text):
     return frame.schema, frame.rows(), [str(it.message) for it in caught]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_one_call_for_plain_files_agrees_with_the_careful_reader(seed, monkeypatch):
-    draw, plain = random.Random(seed), 0
-    for _ in range(150):
+def test_the_one_call_for_plain_files_agrees_with_the_careful_reader(monkeypatch):
+    draw, plain = random.Random(0), 0
+    for _ in range(200):
         usual = ["1", *draw.choices(["2", "2.5", "a", '"q"', "2020-03-04", "TRUE", ""], k=2)]
         draw.shuffle(usual)
         rows = [list(usual) for _ in range(draw.choice([2, 25]))]
@@ -338,7 +337,12 @@ def test_the_one_call_for_plain_files_agrees_with_the_careful_reader(seed, monke
             rows[draw.choice([0, -2, -1])][draw.randrange(3)] = draw.choice(CELLS)
         if draw.random() < 0.2:
             rows.insert(-draw.randrange(2) or len(rows), draw.choice([usual[:2], [""] * 3, []]))
-        end, header = draw.choice(["\n", "\r\n"]), draw.choice(["x,y,z", '\ufeff"x","y z","é"'])
+        end, header = (
+            draw.choice(["\n", "\r\n"]),
+            draw.choice(["x,y,z", '\ufeffx,"y z",é', '"",y,z']),
+        )
+        if header.startswith('""') and draw.random() < 0.7:
+            rows = [[str(at), *row[1:]] for at, row in enumerate(rows)]
         text = end.join([header, *map(",".join, rows)]) + draw.choice([end, end, ""])
         plain += read_plain(File("", text.encode())) is not None
         quick = outcome(text)

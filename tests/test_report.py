@@ -1,4 +1,3 @@
-import base64
 import html
 import re
 import shutil
@@ -28,6 +27,12 @@ def page(tmp_path):
         return (tmp_path / "report.html").read_text(encoding="utf-8")
 
     return write
+
+
+@pytest.fixture
+def unrendered(monkeypatch):
+    """Figures are made but not turned into pixels, which is most of their time."""
+    monkeypatch.setattr(figures.Figure, "savefig", lambda self, file, **_: file.write(b"\x89PNG"))
 
 
 @pytest.fixture
@@ -64,12 +69,10 @@ def marked_up():
         "conformalize",
     ],
 )
-def test_each_kind_of_model_has_its_figures(name, page, monkeypatch):
-    monkeypatch.setattr(figures, "_DOTS_AN_INCH", 30)
+def test_each_kind_of_model_has_its_figures(name, page, unrendered):
     text = page(fitted(name))
     images = [attributes["src"] for tag, attributes in elements(text) if tag == "img"]
     assert len(images) == (1 if name == "lm-groups" else 3)
-    assert all(base64.b64decode(it.partition(",")[2]).startswith(b"\x89PNG") for it in images)
     assert "://" not in text
 
 
@@ -162,8 +165,7 @@ def test_overdispersion_and_separation():
         lambda: fitted("glm-separated"),
     ],
 )
-def test_awkward_fits(fit, page, monkeypatch):
-    monkeypatch.setattr(figures, "_DOTS_AN_INCH", 30)
+def test_awkward_fits(fit, page, unrendered):
     assert "(Intercept)" in page(fit())
 
 

@@ -40,7 +40,7 @@ def reading(name, make, **style):
         "fread": R(f"sum(fread('{path}')$y)", "library(data.table); setDTthreads(2)"),
         "read.csv": R(f"sum(read.csv('{path}')$y)"),
     }
-    return Workload(name, data, lambda _: og.read(path)["y"].sum(), peers, 0.5, inputs=("csv",))
+    return Workload(name, data, lambda _: og.read(path)["y"].sum(), peers, inputs=("csv",))
 
 
 def with_text_and_gaps():

@@ -57,12 +57,8 @@ def _checks(subject: Subject) -> Iterator[tuple[str, Any]]:
         yield "Changing variance", _changing_variance
 
 
-def _members(subject: Subject) -> list[Any]:
-    return list(subject.fit.values()) if subject.by else [subject.fit]
-
-
 def _left_out(subject: Subject) -> str | None:
-    missing, sentences = sum(fit.missing for fit in _members(subject)), []
+    missing, sentences = sum(fit.missing for fit in subject.members), []
     if missing:
         table = subject.described
         counts = zip(table.get("column", ()), table.get("missing", ()), strict=True)
@@ -78,7 +74,7 @@ def _left_out(subject: Subject) -> str | None:
 
 
 def _aliased(subject: Subject) -> str | None:
-    coefs = (pair for fit in _members(subject) for pair in fit.coef.items())
+    coefs = (pair for fit in subject.members for pair in fit.coef.items())
     names = list(dict.fromkeys(name for name, value in coefs if np.isnan(value).any()))
     if not names:
         return None

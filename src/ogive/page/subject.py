@@ -57,9 +57,13 @@ class Subject:
         return getattr(self.fit, "by", ())
 
     @cached_property
+    def members(self) -> list[Any]:
+        """The fit itself, or the fit of each group."""
+        return list(self.fit.values()) if self.by else [self.fit]
+
+    @property
     def first(self) -> Any:
-        """The fit itself, or that of its first group."""
-        return next(iter(self.fit.values())) if self.by else self.fit
+        return self.members[0]
 
     @cached_property
     def source(self) -> Source | None:

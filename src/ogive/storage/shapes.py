@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-MODELS = ("lm", "glm", "rq", "loess", "local_quantile", "variance_model", "distreg")
-_CALLS = (*MODELS, "conformalize")
+_CALLS = {"lm", "glm", "rq", "distreg", "loess", "local_quantile", "variance_model", "conformalize"}
 
 
 def _has_shape(array: Any, *shape: int) -> bool:

@@ -1,4 +1,13 @@
-"""Tables from files: whole with `read`, or in batches with `scan`."""
+"""Tables from files: whole with `read`, or in batches with `scan`.
+
+`locate` finds the files and `scans` picks their reader: `plain` for text as programs write it,
+`parquet`, `formats` for what a library loads whole, and `delimited` for all other text and for
+`excel`. That last reader goes in steps:
+
+1. `records` and `layout`: the separator, titles, header and row names, from the first lines.
+2. `column_types`: which of the `readings` fit each column, from its first values.
+3. `chunks`: the rows, with `regularity` and `footers` to refuse those that are not data.
+"""
 
 from __future__ import annotations
 

@@ -13,21 +13,13 @@ from ogive.data.files import readings
 from ogive.data.files.locate import File
 from ogive.data.files.options import Options
 from ogive.data.files.readings import is_number
-from ogive.data.files.records import (
-    SEPARATORS,
-    Dialect,
-    Record,
-    evident_separator,
-    sniffed_separator,
-    usual_width,
-)
+from ogive.data.files.records import SEPARATORS, Dialect, Record, find_separator, usual_width
 from ogive.errors import OgiveError, listing
 
 SAMPLE_LINES = 100
 _LEAST_SAMPLE_LINES, _SAMPLE_CHARACTERS = 20, 2**18  # for very wide tables
 _ENCODING_BYTES = 2**20
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-_ONE_COLUMN = "\t"
 NO_VALUE = frozenset(("", *readings.MISSING, *readings.MISSING_AMONG_NUMBERS))
 
 
@@ -58,7 +50,7 @@ def find_layout(file: File, options: Options) -> Layout:
     del lines[max(_SAMPLE_CHARACTERS // max([1, *map(len, lines)]), _LEAST_SAMPLE_LINES) :]
     if not any(line.strip(SEPARATORS + ' "\n') for line in lines):
         raise OgiveError(f"'{file.name}' is empty. Give a file that holds a table.")
-    dialect = Dialect(options.sep or _separator(lines, options.quote), options.quote)
+    dialect = Dialect(options.sep or find_separator(lines, options.quote), options.quote)
     records = dialect.sample(lines, skip + 1, file.name)
     header, rows = _Head(records, options, file.name).split()
     first_line = rows[0].line if rows else skip + len(lines) + 1
@@ -67,7 +59,7 @@ def find_layout(file: File, options: Options) -> Layout:
     values = [[row.fields[at] for row in rows if row.fields[at]] for at in range(width)]
     is_quoted = bool(rows) and lines[rows[0].line - skip - 1].startswith(dialect.quote or "\n")
     is_short = header is not None and len(header.fields) < width
-    has_labels = width > 1 and are_row_names(values[0], len(rows), is_quoted or not is_short)
+    has_labels = width > 1 and _are_row_names(values[0], len(rows), is_quoted or not is_short)
     names = _column_names(header, values, has_labels, options, file.name)
     columns = {name: at for at, name in enumerate(names) if name}
     blank = tuple(at for at, name in enumerate(names) if name == "")
@@ -88,37 +80,6 @@ def _encoding(file: File) -> str:
             "or Parquet or, if it is text, name its encoding, as in encoding='utf-8'."
         )
     return found["encoding"]
-
-
-def _separator(lines: Sequence[str], quote: str | None) -> str:
-    if found := evident_separator(lines[:30], quote):
-        return found
-    first, *rest = (line.strip(' "\n') for line in lines if line.strip())
-    if all(map(is_number, rest)) and (is_number(first) or set(first).isdisjoint(SEPARATORS)):
-        return _ONE_COLUMN
-    found = sniffed_separator(lines, quote) or next((it for it in SEPARATORS if it in first), " ")
-    if found == " ":
-        return found if any(re.search('[0-9"]', line) for line in lines) else _ONE_COLUMN
-    return _instead_of_comma(lines) or found if found == "," else found
-
-
-def _instead_of_comma(lines: Sequence[str]) -> str | None:
-    """Decimal and thousands commas can pass for separators, but they lie inside numbers."""
-    for separator in ";\t ":
-        rows = Dialect(separator, None).sample(lines, 1, "")
-        fields = [field for row in rows[-9:] for field in row.fields if "," in field]
-        in_numbers = sum(map(is_number, fields)) > len(fields) / 2
-        if in_numbers and usual_width(rows) > 1 and _has_words_across(rows):
-            return separator
-    return None
-
-
-def _has_words_across(records: Sequence[Record]) -> bool:
-    width = usual_width(records)
-    return any(
-        len(fields) == width and not any(re.match("[0-9]", field) for field in fields)
-        for _, fields in records
-    )
 
 
 class _Head:
@@ -239,7 +200,7 @@ def _are_years(cells: Sequence[str]) -> bool:
     return in_order and all(re.fullmatch("(1[89]|2[01])[0-9][0-9]", cell) for cell in cells)
 
 
-def are_row_names(labels: list[str], rows: int, any_whole: bool) -> bool:
+def _are_row_names(labels: list[str], rows: int, any_whole: bool) -> bool:
     """Distinct labels. Bare numbers below a short header must count the rows, or a name is lost."""
     if len(set(labels)) < rows or any(is_number(it) and re.search("[.,]", it) for it in labels):
         return False

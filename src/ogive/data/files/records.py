@@ -10,9 +10,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from ogive.data.files.readings import is_number
 from ogive.errors import OgiveError
 
 SEPARATORS = ",;\t|"
+_ONE_COLUMN = "\t"
 _SNIFFED_LINES, _SNIFFED_CHARACTERS = 30, 2000
 
 
@@ -73,7 +75,7 @@ def usual_width(records: Sequence[Record]) -> int:
     return Counter(len(record.fields) for record in reversed(records)).most_common(1)[0][0]
 
 
-def evident_separator(lines: Sequence[str], quote: str | None) -> str | None:
+def _evident_separator(lines: Sequence[str], quote: str | None) -> str | None:
     """The only separator in the first line, if it splits all lines alike: no need to sniff."""
     first = next(line for line in lines if line.strip())
     bare = "".join(first.split(quote)[::2]) if quote else first
@@ -86,10 +88,42 @@ def evident_separator(lines: Sequence[str], quote: str | None) -> str | None:
     return None
 
 
-def sniffed_separator(lines: Sequence[str], quote: str | None) -> str | None:
+def _sniffed_separator(lines: Sequence[str], quote: str | None) -> str | None:
     """CleverCSV's choice, made on the last of these lines, which are below any title."""
     import clevercsv
 
     filled = [line[:_SNIFFED_CHARACTERS].rstrip("\n") for line in lines if line.strip()]
     found = clevercsv.Detector().detect("\n".join(filled[-_SNIFFED_LINES:]), [*SEPARATORS, " "])
     return (found and found.delimiter) or None
+
+
+def find_separator(lines: Sequence[str], quote: str | None) -> str:
+    """The separator of a file that starts with these lines."""
+    if found := _evident_separator(lines[:30], quote):
+        return found
+    first, *rest = (line.strip(' "\n') for line in lines if line.strip())
+    if all(map(is_number, rest)) and (is_number(first) or set(first).isdisjoint(SEPARATORS)):
+        return _ONE_COLUMN
+    found = _sniffed_separator(lines, quote) or next((it for it in SEPARATORS if it in first), " ")
+    if found == " ":
+        return found if any(re.search('[0-9"]', line) for line in lines) else _ONE_COLUMN
+    return _instead_of_comma(lines) or found if found == "," else found
+
+
+def _instead_of_comma(lines: Sequence[str]) -> str | None:
+    """Decimal and thousands commas can pass for separators, but they lie inside numbers."""
+    for separator in ";\t ":
+        rows = Dialect(separator, None).sample(lines, 1, "")
+        fields = [field for row in rows[-9:] for field in row.fields if "," in field]
+        in_numbers = sum(map(is_number, fields)) > len(fields) / 2
+        if in_numbers and usual_width(rows) > 1 and _has_words_across(rows):
+            return separator
+    return None
+
+
+def _has_words_across(records: Sequence[Record]) -> bool:
+    width = usual_width(records)
+    return any(
+        len(fields) == width and not any(re.match("[0-9]", field) for field in fields)
+        for _, fields in records
+    )

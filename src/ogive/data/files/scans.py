@@ -188,7 +188,7 @@ def _changed(subject: str) -> OgiveError:
 
 def _open(files: list[File], options: Options, whole: bool) -> tuple[Parts, bool]:
     """The reader for these files, and whether they are to be held in memory."""
-    may_be_plain = len(files) == 1 and options == Options()
+    may_be_plain = len(files) == 1 and not options.given()
     if may_be_plain and (whole or files[0].size() <= SMALL_BYTES):
         frame = read_plain(files[0])
         if frame is not None:
