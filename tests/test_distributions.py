@@ -196,6 +196,21 @@ def test_moments_under_heavy_tails():
     assert_array_equal(dist.StudentT(0, 1, [1, 2, 4]).var(), [np.nan, np.inf, 2])
     assert_allclose(dist.BoxCoxNormal(1, 0.5, 0).var(), dist.LogNormal(0, 0.5).var(), rtol=1e-8)
     assert np.isinf(dist.BoxCoxNormal(1, [0.1, 0.5], -0.8).mean()).tolist() == [False, True]
+    assert np.isinf(dist.BoxCoxNormal(1, [0.1, 1], -0.3).crps(1)).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("nu", [(-2.5, 1), (0, 0), (-1.6, -1.5)])
+def test_many_box_cox_rows_equal_a_few_at_a_time(nu):
+    rng, n = np.random.default_rng(1), 8000
+    sigma = rng.uniform(0.08, 0.14, n)
+    sigma[:2] = 0, np.nan
+    d = dist.BoxCoxNormal(rng.uniform(10, 20, n), sigma, rng.uniform(*nu, n))
+    y, few = rng.uniform(-1, 30, n), slice(200)
+    assert_allclose(d.mean()[few], d[few].mean(), rtol=1e-11)
+    assert_allclose(d.var()[few], d[few].var(), rtol=1e-11)
+    with np.errstate(divide="ignore"):
+        by_quantiles = Distribution._crps(d[2:200], y[None, 2:200])[0]
+    assert_allclose(d.crps(y)[few], [abs(y[0] - d.mu[0]), np.nan, *by_quantiles], rtol=1e-9)
 
 
 @pytest.mark.parametrize("name", MATCHED)

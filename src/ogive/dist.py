@@ -6,9 +6,10 @@ array([0.238, 0.422])
 """
 
 from ogive.distributions.base import Distribution
+from ogive.distributions.box_cox import BoxCoxNormal
 from ogive.distributions.continuous import Beta, Normal, StudentT
 from ogive.distributions.discrete import BetaBinomial, Binomial, NegativeBinomial, Poisson
-from ogive.distributions.positive import BoxCoxNormal, Gamma, InverseGaussian, LogNormal
+from ogive.distributions.positive import Gamma, InverseGaussian, LogNormal
 from ogive.distributions.quantiles import Quantiles
 from ogive.distributions.quasi import quasi_binomial, quasi_poisson
 

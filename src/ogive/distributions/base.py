@@ -54,8 +54,8 @@ class Distribution(ABC):
     """
 
     discrete: ClassVar[bool] = False
-    # How many values `_crps` works on for each row.
-    _crps_cost: ClassVar[int] = 1
+    # Functions that take many times the usual memory or time for a row get smaller pieces.
+    _costs: ClassVar[dict[str, int]] = {}
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -107,8 +107,7 @@ class Distribution(ABC):
     def _evaluate(self, function: str, at: Floats) -> Floats:
         """Apply one of the private functions to pieces of the rows, on our threads."""
         result = np.empty((len(at), len(self)))
-        cost = self._crps_cost if function == "crps" else 1
-        step = max(1, PIECE // max(1, cost * len(at)))
+        step = max(1, PIECE // max(1, self._costs.get(function, 1) * len(at)))
 
         def fill(start: int) -> None:
             rows = slice(start, start + step)

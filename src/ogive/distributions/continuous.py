@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -148,6 +148,7 @@ class Beta(Parametric):
 
     shape1: Parameter
     shape2: Parameter
+    _costs: ClassVar = {"cdf": 32, "z_score": 32, "crps": 16, "quantile": 128}
 
     @classmethod
     def from_moments(cls, mean: ArrayLike, var: ArrayLike) -> Self:

@@ -12,9 +12,6 @@ from scipy import special
 
 from ogive.data.columns import Floats, Mask
 from ogive.distributions.base import (
-    NODES,
-    PIECE,
-    WEIGHTS,
     Parameter,
     Parametric,
     Shape,
@@ -243,84 +240,3 @@ def _inverse_gaussian_log_quantile(p: Floats, precision: Floats) -> Floats:
         result[todo] -= step
         todo = todo[np.abs(step) * np.maximum(root, 1) > 1e-8]
     return result
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class BoxCoxNormal(Parametric):
-    """The distribution of LMS growth charts (Cole and Green, 1992), as gamlss's `BCCG`.
-
-    `((y / mu)**nu - 1) / (nu * sigma)` is standard normal, cut off where y would not be positive.
-    So `mu` is close to the median and `sigma` to the coefficient of variation, and `nu` below 1
-    skews to the right.
-
-    >>> BoxCoxNormal(16, 0.1, -1.5).quantile([0.03, 0.5, 0.97]).round(1)
-    array([[13.6, 16. , 20. ]])
-    """
-
-    mu: Parameter
-    sigma: Parameter
-    nu: Parameter
-    _crps_cost = len(NODES)
-
-    def _check(self) -> None:
-        refuse(self.mu <= 0, "The median must be positive", mu=self.mu)
-        refuse(self.sigma < 0, "A scale cannot be negative", sigma=self.sigma)
-        refuse(np.isinf(self.nu), "The power must be finite", nu=self.nu)
-
-    def _point_masses(self) -> tuple[Mask, Floats]:
-        return self.sigma == 0, self.mu
-
-    def _lost(self) -> Floats:
-        """The normal probability that is cut off: below for a positive nu, else above."""
-        return special.ndtr(-1 / shared(self.sigma * np.abs(self.nu)))
-
-    def _cut(self) -> tuple[Floats, Floats]:
-        """The normal probability that is cut off below, and that which is kept."""
-        lost = self._lost()
-        return np.where(self.nu > 0, lost, 0) if lost.any() else lost, 1 - lost
-
-    def _z(self, y: Floats) -> Floats:
-        return special.boxcox(np.maximum(y, 0) / self.mu, self.nu) / self.sigma
-
-    def _quantile(self, p: Floats) -> Floats:
-        below, kept = self._cut()
-        scaled = self.sigma * special.ndtri(below + p * kept)
-        ratio = special.inv_boxcox(scaled, self.nu)
-        at_end = (p == 0) | (p == 1) | (scaled * self.nu <= -1)
-        return self.mu * overwrite(ratio, at_end, lambda: np.where(p < 0.5, 0, np.inf))
-
-    def _cdf(self, y: Floats) -> Floats:
-        below, kept = self._cut()
-        return np.where(y > 0, np.clip((special.ndtr(self._z(y)) - below) / kept, 0, 1), 0)
-
-    def _survival(self, y: Floats) -> Floats:
-        above = np.where(self.nu < 0, self._lost(), 0)
-        return (special.ndtr(-self._z(y)) - above) / (1 - self._lost())
-
-    def _logpdf(self, y: Floats) -> Floats:
-        jacobian = self.nu * np.log(y / self.mu) - np.log(y * self.sigma * self._cut()[1])
-        return np.where(y > 0, jacobian - 0.5 * self._z(y) ** 2 - LOG_ROOT_TWO_PI, -np.inf)
-
-    def _mean(self) -> Floats:
-        return self._moment(1)
-
-    def _var(self) -> Floats:
-        return self._moment(2)
-
-    def _moment(self, order: int) -> Floats:
-        """The mean or the variance, by quadrature over the quantiles.
-
-        A negative `nu` gives a power tail, under which moments of order -nu and above are infinite.
-        That is reported where the tail matters within the reach of the nodes, about 1e-14.
-        """
-        result, step = np.empty(len(self)), PIECE // len(NODES)
-        for start in range(0, len(self), step):
-            piece = self._take(slice(start, start + step))
-            values = piece._quantile(NODES)
-            if order == 2:
-                values = (values - (WEIGHTS * values).sum(axis=0)) ** 2
-            terms = WEIGHTS * values
-            total = terms.sum(axis=0)
-            diverges = (piece.nu < 0) & (piece.nu >= -order) & ~(terms[-1] <= 1e-3 * total)
-            result[start : start + step] = np.where(diverges, np.inf, total)
-        return overwrite(result, self.sigma == 0, lambda: self.mu if order == 1 else 0)

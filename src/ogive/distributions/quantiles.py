@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import special
@@ -32,7 +32,7 @@ class Quantiles(Distribution):
 
     taus: Floats
     values: Floats
-    _crps_cost = 8
+    _costs: ClassVar = {"crps": 8}
 
     def __post_init__(self) -> None:
         taus = np.sort(as_floats(self.taus, "taus"), axis=None)

@@ -10,9 +10,10 @@ from scipy import special
 
 from ogive.data.columns import Floats, Mask
 from ogive.distributions.base import Distribution
+from ogive.distributions.box_cox import BoxCoxNormal
 from ogive.distributions.continuous import Beta, Normal, StudentT
 from ogive.distributions.discrete import NegativeBinomial
-from ogive.distributions.positive import BoxCoxNormal, Gamma, LogNormal
+from ogive.distributions.positive import Gamma, LogNormal
 from ogive.errors import OgiveError, did_you_mean
 from ogive.solvers.distreg import likelihoods
 

@@ -51,11 +51,6 @@ def predictor(z: Matrix, coef: Floats, offset: Floats | None) -> Floats:
     return values if offset is None else values + offset
 
 
-def with_weight(rows: Rows) -> Rows:
-    """The rows whose weight is not 0. The others may hold anything."""
-    return rows if rows.w is None or rows.w.all() else rows.take(rows.w > 0)
-
-
 @dataclass(frozen=True, eq=False)
 class Likelihood:
     """A family and the working columns of each parameter. It holds no data, so it can travel."""
@@ -70,7 +65,7 @@ class Likelihood:
         return [slice(start, stop) for start, stop in pairwise(ends)]
 
     def _working(self, parts: Parts) -> list[Rows]:
-        pairs = zip(self.bases, map(with_weight, parts), strict=True)
+        pairs = zip(self.bases, map(Rows.with_weight, parts), strict=True)
         return [rows._replace(x=basis.apply(rows.x)) for basis, rows in pairs]
 
     def _predictors(self, parts: list[Rows], coef: Floats) -> list[Floats]:
@@ -164,7 +159,7 @@ class Likelihood:
         form = basis.apply(shape).quadratic_form(covariance)
 
         def largest(parts: Parts) -> float:
-            return float(form(basis.apply(with_weight(parts[j]).x)).max(initial=0))
+            return float(form(basis.apply(parts[j].with_weight().x)).max(initial=0))
 
         return float(np.sqrt(blocks.reduce(largest, max)))
 
