@@ -22,7 +22,7 @@ from ogive.numerics.matrix import Matrix, Rows
 from ogive.numerics.moments import moments
 from ogive.numerics.order import quantiles
 from ogive.numerics.products import Products, products
-from ogive.solvers.quantile.problem import Space, weights_of, with_weight
+from ogive.solvers.quantile.problem import Space, weights_of
 from ogive.solvers.quantile.simplex import Simplex
 from ogive.solvers.quantile.solve import refit_at_random, solve_quantiles
 
@@ -79,7 +79,7 @@ def tally(planes: Planes) -> Tally:
     taus, coefs, slacks = np.array(planes.taus), planes.coefs, planes.slacks[:, None]
 
     def step(rows: Rows) -> tuple[Floats, Integers, Integers, int]:
-        rows = with_weight(rows)
+        rows = rows.with_weight()
         residuals = _residuals(rows, coefs.T, slacks)
         is_below = residuals < 0
         losses = (residuals * (taus[:, None] - is_below)) @ weights_of(rows)
@@ -148,7 +148,7 @@ def _difference_products(planes: Planes) -> tuple[tuple[Products, ...], tuple[in
     pairs = list(zip(found[::2], found[1::2], steps, strict=True))
 
     def step(rows: Rows) -> tuple[tuple[Products, ...], tuple[int, ...]]:
-        rows, sums, flat_rows = with_weight(rows), [], []
+        rows, sums, flat_rows = rows.with_weight(), [], []
         for low, high, h in pairs:
             gaps = rows.x.times(high.coef - low.coef)
             is_flat = gaps <= 10 * (low.slack + high.slack)
@@ -170,7 +170,7 @@ def _residuals(rows: Rows, coef: Floats, slack: Floats | float) -> Floats:
 def _weighted_residuals(planes: Planes) -> Blocks[tuple[Rows, Floats]]:
     """The rows that count, and their residuals times their weights as taus x rows."""
     coefs, slacks = planes.coefs.T, planes.slacks[:, None]
-    blocks = planes.rows.map(with_weight)
+    blocks = planes.rows.map(Rows.with_weight)
     return blocks.map(lambda rows: (rows, rows.weighted(_residuals(rows, coefs, slacks))))
 
 

@@ -188,7 +188,7 @@ class QuantileModel(QuantileFit):
         return np.array([np.linalg.norm(loadings @ b.T, axis=1) > 1e-6 * sizes for b in blind])
 
     def _unknown_lines(self) -> list[str]:
-        if not self._unknown.any():
+        if not (any(map(len, self._errors.blind)) and self._unknown.any()):
             return []
         names = np.array(self.design.names)[self._unknown.any(axis=0)].tolist()
         taus, se = np.array(self.taus)[self._unknown.any(axis=1)].tolist(), self.call.options["se"]
@@ -215,9 +215,8 @@ class QuantileModel(QuantileFit):
 
     def _tests(self) -> dict[str, Floats]:
         """The columns of the table of coefficients, each as taus x coefficients."""
-        variances = (self._model_roots() ** 2).sum(axis=2) * self._errors.overlap.diagonal()[
-            :, None
-        ]
+        roots = self._model_roots()
+        variances = np.einsum("tij,tij,tt->ti", roots, roots, self._errors.overlap)
         return wald.tests(self._estimates.T, np.sqrt(variances), self.df_residual)
 
     def tidy(

@@ -78,25 +78,26 @@ def descend_each(
     noise: float,
 ) -> None:
     """`descend` from the residuals `start`, for each row of `weights`, `pulls` and `moves`."""
-    (width, size), steps = x.shape, most_steps(x)
-    for draw in range(len(weights)):
-        w, residuals, sides, gradient = weights[draw], start.copy(), np.empty(size), -pulls[draw]
-        held, directions, ray = np.full(width, FREE), np.eye(width), np.zeros(width)
+    for draw, w in enumerate(weights):
+        residuals, sides, gradient, held, directions, moved, ray = unheld(start, pulls[draw])
         begin(x, w, residuals, small, sides, gradient, held)
+        limit = most_steps(x)
         descend(
-            x,
-            w,
-            residuals,
-            sides,
-            gradient,
-            held,
-            directions,
-            moves[draw],
-            ray,
-            prefer,
-            noise,
-            steps,
+            x, w, residuals, sides, gradient, held, directions, moved, ray, prefer, noise, limit
         )
+        _add(moves[draw], 1.0, moved)
+
+
+@kernel
+def unheld(
+    residuals: Floats, pull: Floats
+) -> tuple[Floats, Floats, Floats, Integers, Floats, Floats, Floats]:
+    """What `descend` updates, for a plane that is held to no row yet. `begin` sets the sides."""
+    width = len(pull)
+    gradient, held, directions = np.zeros(width), np.full(width, FREE), np.eye(width)
+    _add(gradient, -1.0, pull)
+    sides, moved, ray = np.empty(len(residuals)), np.zeros(width), np.zeros(width)
+    return residuals.copy(), sides, gradient, held, directions, moved, ray
 
 
 @kernel
@@ -149,6 +150,27 @@ def audit(
         for k in range(len(x)):
             imbalance[k] += force * x[k, held[j]]
     return astray, excess, np.sqrt(_inner(imbalance, imbalance))
+
+
+@kernel
+def furthest_astray(residuals: Floats, sides: Floats) -> float:
+    """How far a row is on the other side of the plane than it is taken to be, if any is."""
+    astray = 0.0
+    for i in range(len(sides)):
+        astray = max(astray, -sides[i] * residuals[i])
+    return astray
+
+
+@kernel
+def lowest_decile(residuals: Floats, floor: float) -> float:
+    """Of the sizes above `floor`, among at most 2,000 residuals; 0 if there are none."""
+    room = min(len(residuals), 2000)
+    sizes, count = np.empty(room), 0
+    for i in range(0, len(residuals), 1 + len(residuals) // 2000):
+        sizes[count] = abs(residuals[i])
+        count += sizes[count] > floor
+    ones, rows = np.full(1, 1.0), np.zeros(count, np.int64)
+    return sizes[_select(ones, ones, sizes, rows, count, count // 10 + 1.0)] if count else 0.0
 
 
 @kernel

@@ -15,6 +15,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +28,12 @@ from ogive.numerics.matrix import Matrix, Rows
 
 # Streams this far apart do not overlap: 2^128 over the golden ratio, as NumPy jumps.
 _JUMP = 0x9E3779B97F4A7C15F39CC0605CEDC835
+
+
+@cache
+def kernels() -> Any:
+    """The compiled loops. A loaded model predicts without them, and so without numba."""
+    return import_module("ogive.solvers.quantile.pivoting")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,16 +53,11 @@ class Space:
 
     def rounding(self, coef: Floats) -> float:
         """About the largest error in a computed residual; above 0 even for the plane y = 0."""
-        return 4e-15 * float(np.abs(coef) @ self.sizes) + 1e-100
+        return 4e-15 * float(abs(coef).dot(self.sizes)) + 1e-100
 
     def small_residual(self, residuals: Floats, coef: Floats) -> float:
         """The lowest decile of the sizes that are more than rounding; 0 for a perfect fit."""
-        sizes = np.abs(residuals[:: 1 + len(residuals) // 2000])
-        sizes = sizes[sizes > 100 * self.rounding(coef)]
-        if not len(sizes):
-            return 0.0
-        sizes.partition(len(sizes) // 10)
-        return float(sizes[len(sizes) // 10])
+        return kernels().lowest_decile(residuals, 100 * self.rounding(coef))
 
 
 class Vertex(NamedTuple):
@@ -69,11 +72,6 @@ class Vertex(NamedTuple):
 
 def weights_of(rows: Rows) -> Floats:
     return np.ones(len(rows.y)) if rows.w is None else rows.w
-
-
-def with_weight(rows: Rows) -> Rows:
-    """The rows whose weight is above zero."""
-    return rows if rows.w is None or rows.w.all() else rows.take(rows.w > 0)
 
 
 def uniforms(rows: Rows, seed: int, draws: Sequence[int] = (0,)) -> Floats:

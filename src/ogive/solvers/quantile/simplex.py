@@ -8,8 +8,7 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
-from importlib import import_module
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dgesv, dgetrf
@@ -17,7 +16,7 @@ from scipy.linalg.lapack import dgesv, dgetrf
 from ogive.data.columns import Floats, Integers
 from ogive.errors import OgiveError
 from ogive.numerics.matrix import Rows
-from ogive.solvers.quantile.problem import Space, Vertex, weights_of
+from ogive.solvers.quantile.problem import Space, Vertex, kernels, weights_of
 
 # A slope below this share of the total weight is rounding, and counts as level.
 _LEVEL = 2e-14
@@ -55,17 +54,17 @@ class Simplex:
 
     def solve(self, pull: Floats, start: Floats) -> Vertex:
         """The optimum, proved afresh from the rows."""
-        pull = self.space.whitening @ pull
+        pull = self.space.whitening.dot(pull)
         # A second attempt only follows a start so far off that the residuals lost digits.
         for _ in range(_ATTEMPTS):
             residuals = self.rows.y - self.rows.x.times(start)
             state = self._begin(residuals, pull, self.space.small_residual(residuals, start))
             self._descend(state, 1)
-            if state.held.min() < 0:  # some edge never ends
+            if min(state.held.tolist()) < 0:  # some edge never ends
                 coef = start + state.moved @ self.space.whitening
                 return Vertex(coef, ray=state.ray @ self.space.whitening)
             start = self._through(state.held)
-            vertex = self._prove(state, residuals - state.moved @ self.z, pull, start)
+            vertex = self._prove(state, residuals - state.moved.dot(self.z), pull, start)
             if vertex is not None:
                 return vertex
         raise not_solved()
@@ -82,17 +81,15 @@ class Simplex:
         small = self.space.small_residual(residuals, start) or 1e-100
         pulls, moves = tau * weights @ self.z.T, np.zeros((len(weights), len(self.z)))
         prefer = _preference(len(self.z), 1)
-        _kernels().descend_each(self.z, weights, pulls, residuals, small, moves, prefer, self.noise)
+        kernels().descend_each(self.z, weights, pulls, residuals, small, moves, prefer, self.noise)
         return start + moves @ self.space.whitening
 
     def _begin(self, residuals: Floats, pull: Floats, small: float) -> _State:
         width, size = self.z.shape
-        parts = np.zeros(width), np.zeros(width)
-        free = np.array([-1] * width)
-        state = _State(residuals.copy(), np.empty(size), -pull, free, np.eye(width), *parts)
+        state = _State(*kernels().unheld(residuals, pull))
         if FEW_COLUMNS < width <= size and small:
             self._hold_nearest(state, small)
-        _kernels().begin(self.z, self.w, state.residuals, small or 1e-100, *state[1:4])
+        kernels().begin(self.z, self.w, state.residuals, small or 1e-100, *state[1:4])
         return state
 
     def _hold_nearest(self, state: _State, small: float) -> None:
@@ -112,13 +109,13 @@ class Simplex:
 
     def _descend(self, state: _State, way: int, steps: int = 0) -> None:
         prefer = _preference(len(self.z), way)
-        _kernels().descend(self.z, self.w, *state, prefer, self.noise, steps)
+        kernels().descend(self.z, self.w, *state, prefer, self.noise, steps)
 
     def _through(self, held: Integers) -> Floats:
         """The plane through these rows. Whitening is left out, which keeps round numbers round."""
-        held = np.sort(held)
+        held = np.array(sorted(held.tolist()))
         x, y = self.rows.x.take(held), self.rows.y[held]
-        origin = y[np.abs(y).argmin()] if x.intercept else 0.0
+        origin = min(y.tolist(), key=abs) if x.intercept else 0.0
         coef = dgesv(x.to_array(), y - origin)[2]
         coef[0] += origin
         return coef + 0.0  # no negative zeros
@@ -127,13 +124,13 @@ class Simplex:
         """Check the conditions for an optimum, and whether they hold with room to spare."""
         gradient, space = -pull, self.space
         arrays = self.z, self.w, after, state.sides, gradient, state.held, state.directions
-        astray, excess, imbalance = _kernels().audit(*arrays)
+        astray, excess, imbalance = kernels().audit(*arrays)
         residuals = self.rows.y - self.rows.x.times(coef)
         slack = 1e-10 * space.small_residual(residuals, coef) + space.rounding(coef)
-        level = 10 * self.noise + 1e-10 * math.sqrt(gradient @ gradient)
+        level = 10 * self.noise + 1e-10 * math.sqrt(gradient.dot(gradient))
         if not (astray <= slack and excess <= level and imbalance <= 100 * level):
             return None
-        slack -= 4 * min(float((residuals * state.sides).min()), 0.0)
+        slack += 4 * kernels().furthest_astray(residuals, state.sides)
         way = None if excess < -level else self._level_way(state, coef, slack)
         if way is not None:
             way = way @ space.whitening / math.sqrt(way @ way)
@@ -149,16 +146,8 @@ class Simplex:
         if state.held.min() < 0:
             return state.ray
         distance = np.abs(self._through(state.held) - coef) @ self.space.sizes
-        return (
-            state.moved - before
-            if distance > 10 * slack and (state.moved != before).any()
-            else None
-        )
-
-
-@lru_cache(maxsize=1)
-def _kernels() -> Any:
-    return import_module("ogive.solvers.quantile.pivoting")
+        way = state.moved - before
+        return way if distance > 10 * slack and way.any() else None
 
 
 @lru_cache(maxsize=16)

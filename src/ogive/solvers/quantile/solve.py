@@ -26,7 +26,6 @@ from ogive.solvers.quantile.problem import (
     stack,
     uniforms,
     weights_of,
-    with_weight,
 )
 from ogive.solvers.quantile.simplex import Simplex, not_solved
 
@@ -43,7 +42,11 @@ _LEAST_TAU = 1e-10
 
 def working_rows(blocks: Blocks[Rows], basis: Basis) -> Blocks[Rows]:
     """The rows as the solver takes them: columns of full rank, and no offset."""
-    return blocks.map(lambda rows: Rows(basis.apply(rows.x), rows.net_y, rows.w, place=rows.place))
+
+    def working(rows: Rows) -> Rows:
+        return Rows(basis.apply(rows.x), rows.net_y, rows.w, place=rows.place)
+
+    return LocalBlocks([blocks.first(working)]) if blocks.is_single else blocks.map(working)
 
 
 def space_of(blocks: Blocks[Rows], solution: Solution, is_weighted: bool) -> Space:
@@ -62,7 +65,7 @@ def solve_quantiles(
     # This size balances the work on the sample against that on the band.
     size = max((space.count * math.sqrt(width) / 2) ** (2 / 3), 40 * width)
     if space.count <= max(FEW_ROWS, 10 * size):
-        vertices = solve_all(stack(list(blocks.results(with_weight))), space, taus, starts)
+        vertices = solve_all(stack(list(blocks.results(Rows.with_weight))), space, taus, starts)
     else:
         with single_blas_thread:
             vertices = _solve_from_sample(blocks, space, taus, starts, size)
@@ -102,7 +105,7 @@ def refit_at_random(
         pieces = list(blocks.results(lambda rows: rows))
         blocks, whole = LocalBlocks(pieces), stack(pieces)
         if not is_wide(whole.x):
-            simplex, used = Simplex(with_weight(whole), space), np.flatnonzero(weights_of(whole))
+            simplex, used = Simplex(whole.with_weight(), space), np.flatnonzero(weights_of(whole))
             refit, each = together, min(50, 1 + 2**16 // len(whole.y))
     # Draw 0 is the jitter's. Large refits use the threads themselves.
     batches = [range(1, draws + 1)[i : i + each] for i in range(0, draws, each)]
