@@ -154,6 +154,17 @@ def test_pairs_and_the_correlation_map():
     assert_allclose(drawn(plot.correlations, IRIS)[0].images[0].get_array(), matrix)
 
 
+def test_many_pairs_are_tiles_of_one_axes():
+    values = np.random.default_rng(1).normal(size=(9, 50)) * 100
+    (ax,) = drawn(plot.pairs, dict(zip("abcdefghi", values, strict=True)))
+    assert texts(ax.get_yticklabels()) == list("abcdefghi") and len(ax.texts) == 36
+    assert ax.texts[2].get_text() == f"{np.corrcoef(values)[2, 1]:.2f}"
+    to_tile = ax.collections[2].get_offset_transform() - ax.transData
+    x, y = to_tile.transform(points(ax, 2).T).T
+    assert (abs(x - 1) < 0.5).all() and (abs(y - 2) < 0.5).all()
+    assert_allclose([np.corrcoef(x, values[1])[0, 1], np.corrcoef(y, values[2])[0, 1]], [1, -1])
+
+
 def test_long_names_fit_the_figure_and_stay_apart(pyplot):
     names = [f"How satisfied were you with the service that you received? Part {n}" for n in "ABC"]
     data = dict(zip(names, np.eye(3) + 1, strict=True)) | {"level": names}

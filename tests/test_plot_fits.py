@@ -211,3 +211,14 @@ def test_every_source_gives_the_same_figure(kind, tmp_path):
 def test_refusals(options, message):
     with pytest.raises(og.OgiveError, match=message):
         og.lm("dist ~ speed", CARS).plot(**{"ax": Figure()} | options)
+
+
+@pytest.mark.parametrize("kind", [pl.Date, pl.Datetime])
+def test_a_date_response_is_drawn_as_dates(kind):
+    days = [dt.date(2020, 3, day) for day in (1, 4, 5, 10)]
+    fit = og.lm("bloom ~ x", pl.DataFrame({"x": [0, 1, 2, 3], "bloom": pl.Series(days).cast(kind)}))
+    (ax,) = drawn(fit.plot, mark={"x": [1.5]}, residuals=True)
+    assert_allclose(points(ax)[1], dates.date2num(days))
+    assert_allclose(ax.lines[0].get_ydata()[0], dates.date2num(days[0]) - 0.2)
+    assert texts(ax.texts) == ["2020-03-05"] and np.ptp(ax.get_ylim()) < 30
+    assert isinstance(ax.yaxis.get_major_formatter(), dates.ConciseDateFormatter)

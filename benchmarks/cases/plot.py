@@ -66,7 +66,8 @@ WORKLOADS = [
         for draw in (og.plot.fit, og.plot.diagnostics, og.plot.calibration, og.plot.variance)
         for name, model in MODELS.items()
     ),
-    workload("pairs of 10 columns", og.plot.pairs, lambda _: regression(10**6, 9)),
+    workload("pairs of 8 columns", og.plot.pairs, lambda _: regression(10**6, 7)),
+    workload("pairs of 20 columns", og.plot.pairs, lambda _: regression(10**6, 19)),
     workload("fit of 20 predictors", og.plot.fit, wide),
     workload("diagnostics of 20 predictors", og.plot.diagnostics, wide),
     workload("fit by group", og.plot.fit, lambda d: og.lm("y ~ x0", d, by="f0")),

@@ -8,8 +8,9 @@ from ogive.plot.checks import calibration, diagnostics
 from ogive.plot.comparisons import candidates, compare, complexity
 from ogive.plot.estimates import across_taus, coefficients
 from ogive.plot.fits import fit, variance
+from ogive.plot.matrices import correlations, pairs
 from ogive.plot.one_variable import box, density, histogram
-from ogive.plot.several_variables import correlations, counts, lines, pairs, scatter
+from ogive.plot.several_variables import counts, lines, scatter
 
 __all__ = [
     "across_taus",

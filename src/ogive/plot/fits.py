@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from ogive.plot.canvas import Entries, Target
 from ogive.plot.points import bin_means, dodge, draw_points, equal_bins, spread_out
 from ogive.plot.rows import Model, centres, named, only, taus_of, weights_set_spread
 from ogive.plot.scene import Scene, scene_of
+from ogive.plot.variables import Variable
 from ogive.report.numbers import format_number
 
 FAN = (0.98, 0.9, 0.8, 0.5)
@@ -164,8 +166,9 @@ def draw_along(ax: Axes, scene: Scene, values: Floats, **options: Any) -> Line2D
     style: Any = {"linewidth": 2, "solid_capstyle": "butt"} | options
     if scene.groups is not None and scene.lanes is None:
         style = {"color": canvas.DARK} | style
+    heights = scene.rows.y.placed(values)
     for path in scene.paths:
-        ax.plot(path.x, values[path.rows], **dict[str, Any](color=path.colour) | style)
+        ax.plot(path.x, heights[path.rows], **dict[str, Any](color=path.colour) | style)
     return Line2D([], [], **dict[str, Any](color=_key_colour(scene)) | style)
 
 
@@ -173,7 +176,7 @@ def _shade(
     ax: Axes, scene: Scene, bounds: Sequence[Floats], alpha: float, layers: int = 1
 ) -> Patch:
     for path in scene.paths:
-        lower, upper = (bound[path.rows] for bound in bounds)
+        lower, upper = (scene.rows.y.placed(bound[path.rows]) for bound in bounds)
         ax.fill_between(path.x, lower, upper, color=path.colour, alpha=alpha, lw=0, zorder=1.6)
     return Patch(color=_key_colour(scene), alpha=1 - (1 - alpha) ** layers, linewidth=0)
 
@@ -237,16 +240,18 @@ def _draw_marks(
 ) -> None:
     variables = scene.complete(mark)
     new = {name: variable.column for name, variable in variables.items()}
-    x, y = variables[scene.x.name].like(scene.x).positions, centres(model, new)
+    predicted = replace(scene.rows.y, column=centres(model, new))
+    x, y = variables[scene.x.name].like(scene.x).positions, predicted.positions
     if scene.x.levels and (lanes := scene.lanes) is not None:
         x = x + dodge(variables[lanes.name].like(lanes).codes, len(lanes.levels))[0]
     if kind is not None:
         table = _ask(model, "predict", scene, new, interval=kind, level=level)
-        lower, upper = (table[end].to_numpy() for end in _ENDS)
+        lower, upper = (predicted.placed(table[end].to_numpy()) for end in _ENDS)
         ax.vlines(np.resize(x, len(lower)), lower, upper, color=canvas.DARK, zorder=3)
     ax.plot(x, y, "D", color=canvas.DARK, markeredgecolor="white", markersize=8, zorder=4)
     if len(x) <= _MOST_WRITTEN_MARKS:
-        canvas.annotate(ax, [*map(format_number, y)], x, y)
+        texts = map(predicted.text, range(len(y))) if predicted.unit else map(format_number, y)
+        canvas.annotate(ax, [*texts], x, y)
 
 
 def variance(
@@ -279,7 +284,8 @@ def variance(
         panel, spread_out(scene.x, scene.lanes), squares, scene.groups, weights=rows.weights
     )
     canvas.label(panel, y=f"Squared residual of {rows.y.name}")
-    curve = draw_along(panel, scene, variances)
+    squared = rows._replace(y=Variable(rows.y.name, squares))  # no longer dates, if they were
+    curve = draw_along(panel, replace(scene, rows=squared), variances)
     finish(panel, scene, [name, *scene.notes(scaled=False)], [(curve, "Fitted variance")], set())
     panel.set_ylim(0, panel.get_ylim()[1])
     top = panel.get_ylim()[1] ** 0.5

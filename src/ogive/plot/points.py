@@ -38,15 +38,16 @@ def draw_points(
     marker: str = "o",
     small: bool = False,
     binned: Binned | None = None,
+    **style: Any,
 ) -> Any:
     """Draw rows in the colour of their group, with areas that follow their weights.
 
-    Panels that show the same columns share one dict as `binned`, so that each is binned once.
+    Panels that show the same columns share one dict as `binned`, so that each is binned once;
+    those columns must be finite. `style` goes to matplotlib.
     """
     palette = to_rgba_array([colour] if groups is None else canvas.colours(len(groups.levels)))
     codes = np.zeros(len(x), np.int8) if groups is None else groups.codes
-    finite = np.isfinite(x) & np.isfinite(y)
-    if not finite.all():
+    if binned is None and not (finite := np.isfinite(x) & np.isfinite(y)).all():
         x, y, codes = x[finite], y[finite], codes[finite]
         weights = None if weights is None else weights[finite]
     if len(x) > MOST_POINTS:
@@ -54,23 +55,27 @@ def draw_points(
         for values, axis, count in zip((x, y), (ax.xaxis, ax.yaxis), shape, strict=True):
             if (id(values), count) not in binned:
                 binned[id(values), count] = _cells(values, axis, count)
-        return _draw_cells(ax, binned[id(x), shape[0]], binned[id(y), shape[1]], palette, codes)
+        across, up = binned[id(x), shape[0]], binned[id(y), shape[1]]
+        return _draw_cells(ax, across, up, palette, codes, **style)
     area = np.interp(len(x), [50, 500, 5000], [26, 14, 6]) / (2.5 if small else 1)
     alpha = float(np.interp(len(x), [50, 500, 5000], [0.85, 0.55, 0.3]))
     sizes = area if weights is None else np.clip(area * weights / weights.mean(), 2, 10 * area)
     sizes = sizes if marker == "o" else 2 * sizes
     shades = palette if groups is None else palette[codes]
-    return ax.scatter(x, y, sizes, shades, marker=marker, alpha=alpha, linewidths=0, zorder=1.5)
+    style |= {"marker": marker, "alpha": alpha, "linewidths": 0, "zorder": 1.5}
+    return ax.scatter(x, y, sizes, shades, **style)
 
 
-def _draw_cells(ax: Axes, x: _Cells, y: _Cells, palette: Floats, codes: Integers) -> Any:
+def _draw_cells(
+    ax: Axes, x: _Cells, y: _Cells, palette: Floats, codes: Integers, **style: Any
+) -> Any:
     """A cell takes the colour of a random one of its rows, and its strength from their count."""
     if len(palette) > _MOST_SHADES:  # neighbours on a ramp, which no eye tells apart
         step = -(-len(palette) // _MOST_SHADES)
         palette, codes = palette[::step], codes // np.intp(step)
     shape = len(y.edges) - 1, len(x.edges) - 1, len(palette)
-    cell = y.cell * np.int32(shape[1]) + x.cell
-    cell = cell if len(palette) == 1 else cell * len(palette) + codes
+    cell = y.cell * np.int16(shape[1]) + x.cell
+    cell = cell if len(palette) == 1 else cell * np.int32(len(palette)) + codes
     by_colour = np.bincount(cell, minlength=math.prod(shape)).reshape(shape)
     counts = by_colour.sum(axis=2)
     # A mean of colours would pass for the colour of another group.
@@ -79,7 +84,7 @@ def _draw_cells(ax: Axes, x: _Cells, y: _Cells, palette: Floats, codes: Integers
     # A lone row must stay visible beside a cell of thousands.
     strength = np.log(np.maximum(counts, 1)) / np.log(max(counts.max(), 2))
     shades[..., 3] = np.where(counts, 0.25 + (0.65 if len(palette) == 1 else 0.35) * strength, 0)
-    mesh: Any = ax.pcolormesh(x.edges, y.edges, shades, rasterized=True, zorder=0.5)
+    mesh: Any = ax.pcolormesh(x.edges, y.edges, shades, rasterized=True, zorder=0.5, **style)
     mesh.get_paths = list  # or a legend in search of a place spends seconds on a path a cell
     mesh.sticky_edges.x.clear()
     mesh.sticky_edges.y.clear()

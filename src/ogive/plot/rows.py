@@ -190,7 +190,7 @@ def used_rows(data: ModelData, names: Sequence[str], most: int = MOST_ROWS) -> U
         raise no_rows_left()
     return UsedRows(
         {n: Variable(n, c, source.time_unit(n)) for n, c in zip(names, columns, strict=True)},
-        Variable(_response_name(design), y),
+        _response(data, y),
         None if (weights == 1).all() else weights,
         offset,
         positions.astype(np.intp, copy=False),
@@ -198,7 +198,10 @@ def used_rows(data: ModelData, names: Sequence[str], most: int = MOST_ROWS) -> U
     )
 
 
-def _response_name(design: Design) -> str:
-    assert design.terms.response is not None and design.response is not None
-    parts = design.response.columns
-    return plain_name(design.terms.response) if len(parts) < 2 else f"Proportion of {parts[0]}"
+def _response(data: ModelData, y: Floats) -> Variable:
+    node, response = data.design.terms.response, data.design.response
+    assert node is not None and response is not None
+    if len(response.columns) > 1:
+        return Variable(f"Proportion of {response.columns[0]}", y)
+    is_column = node.kind == "name" and node.value in data.source
+    return Variable(plain_name(node), y, data.source.time_unit(node.value) if is_column else None)

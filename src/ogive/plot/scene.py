@@ -48,7 +48,7 @@ class Scene:
     def heights(self, values: Floats | None = None) -> Floats:
         """Where the responses, or other values of the rows, are drawn."""
         values = self.rows.y.numbers if values is None else values
-        return values if self.scale is None else values * self.scale
+        return self.rows.y.placed(values if self.scale is None else values * self.scale)
 
     def notes(self, scaled: bool = True) -> list[str]:
         """What a reader must be told: where predictors are held, and how rows are shown."""

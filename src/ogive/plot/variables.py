@@ -74,7 +74,7 @@ class Variable:
         value = float(self.column[row])
         if self.unit is None or not np.isfinite(value):
             return number_label(value, 6)
-        moment = np.datetime64(round(value * _SECONDS[self.unit]), "s")
+        moment = np.datetime64(round(value) * _SECONDS[self.unit], "s")
         return str(moment).removesuffix("T00:00:00").replace("T", " ")
 
     def grouped(self) -> Variable:
