@@ -316,3 +316,13 @@ def test_slips_and_extremes_are_explained(call, message):
 
 def test_a_series_against_a_table_keeps_its_name():
     assert og.cor(AIR["Wind"], AIR)["column"].to_list() == ["Wind"]
+
+
+def test_dates_show_their_range():
+    days = pl.Series("day", ["2024-03-01", None, "2024-01-05"]).str.to_date()
+    data = pl.DataFrame({"day": days, "time": days.cast(pl.Datetime), "x": [1, 2, 3]})
+    expected = ["2024-01-05 to 2024-03-01", "2024-01-05 00:00:00 to 2024-03-01 00:00:00", None]
+    assert og.describe(data)["date_range"].to_list() == expected
+    assert og.describe(data.lazy())["date_range"].to_list() == expected
+    assert og.describe(days)["date_range"].to_list() == expected[:1]
+    assert og.describe(data.to_pandas()["time"])["date_range"].to_list() == expected[1:2]

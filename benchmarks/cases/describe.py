@@ -32,7 +32,6 @@ CASES = {
     ),
     "scale": (lambda d: og.scale(d["y"])[:9], "scale(d$y)[1:9]"),
     "histogram": (lambda d: og.histogram(d["y"]).counts, "hist(d$y, plot = FALSE)$counts"),
-    "counts of text": (lambda d: og.describe(d["text"])["n"].to_numpy()[1:], "table(d$text)"),
     "density": (lambda d: og.density(d["y"]).y, "density(d$y)$y"),
 }
 # The most rows for what takes R too long at ten million.
@@ -41,8 +40,17 @@ SLOW = {"cor, Spearman": 10**6}
 
 @cache
 def values(rows):
-    text = np.random.default_rng(1).integers(7, size=rows)
-    return regression(rows, 1).with_columns(text=pl.Series(list("abcdefg")).gather(text))
+    return regression(rows, 1)
+
+
+def text_counts(rows):
+    codes = np.random.default_rng(1).integers
+    return Workload(
+        f"counts of text, {rows:,} values",
+        lambda: pl.DataFrame({"text": pl.Series(list("abcdefg")).gather(codes(7, size=rows))}),
+        lambda d: og.describe(d["text"])["n"].to_numpy()[1:],
+        {"R": R("table(d$text)")},
+    )
 
 
 def with_gaps():
@@ -73,6 +81,8 @@ WORKLOADS = [
         for name, (ours, code) in CASES.items()
         for rows in [min(size, SLOW.get(name, size))]
     ),
+    text_counts(10**4),
+    text_counts(10**6),
     kendall(5000, {"R": R("cor(d$x0, d$y, method = 'kendall')")}),
     kendall(10**6, {}),  # R's time grows with the square of the rows
     Workload(

@@ -14,6 +14,7 @@ import numpy as np
 
 from ogive.data.blocks import Blocks, LocalBlocks
 from ogive.data.columns import Block, Column, Factor, Floats, collation_key
+from ogive.data.frames import library_of
 from ogive.data.sources import MemorySource, Source, as_source, restarting
 from ogive.data.tables import Table, make_table
 from ogive.description.inputs import (
@@ -106,7 +107,7 @@ def describe(
         name for name in text_columns(source) if name not in keys
     ]
     max_levels = check_count("max_levels", max_levels, 0, MOST_LEVELS)
-    for name in set(keys) & {"column", "level", "n", "missing", *_STATISTICS}:
+    for name in set(keys) & {"column", "level", "n", "missing", "date_range", *_STATISTICS}:
         raise OgiveError(f"The result has a column '{name}' of its own. Rename the one in by=.")
     if not names:
         raise OgiveError("There is no column to describe. Give data with at least one.")
@@ -118,8 +119,14 @@ def describe(
         quartiles = _quartiles_in_lots(source, keys, tallies)
     orders = source.blocks(list(dict.fromkeys(keys + names))).first(_level_orders)
     groups = sorted({group for group, _ in tallies}, key=partial(_group_order, keys, orders))
+    units = {name: source.time_unit(name) for name in names if orders[name] is None}
     rows = [
-        {**dict(zip(keys, group, strict=True)), "column": name, **row}
+        {
+            **dict(zip(keys, group, strict=True)),
+            "column": name,
+            **row,
+            **_dates(row, units.get(name)),
+        }
         for group in groups
         for name in names
         for row in _rows(
@@ -136,7 +143,8 @@ def _source_and_keys(data: Any, by: Any) -> tuple[Source, list[str]]:
         matrix = Columns.of(data)
         return as_source(dict(zip(matrix.names, matrix.values(), strict=True))), _names(by, "by")
     name = name_of(data)
-    columns = {name: single_column(data, name)}
+    is_series = library_of(data) in ("polars", "pandas") and hasattr(data, "name")
+    columns = {name: data if is_series else single_column(data, name)}  # a series may hold dates
     if by is None or isinstance(by, str):
         return as_source(columns), _names(by, "by")
     key = "group" if name_of(by) in (name, "x") else name_of(by)
@@ -252,12 +260,21 @@ def _rows(
         yield {"level": "(other)", "n": tally.present - sum(counts[level] for level in shown)}
 
 
+def _dates(row: Mapping[str, Any], unit: str | None) -> dict[str, str]:
+    """The range of a column of dates or datetimes, as people read it."""
+    if unit is None or "min" not in row:
+        return {}
+    ends = np.floor([row["min"], row["max"]]).astype("M8[D]" if unit == "day" else "M8[s]")
+    return {"date_range": " to ".join(map(str, ends)).replace("T", " ")}
+
+
 def _table_columns(
     rows: Sequence[dict[str, Any]], keys: list[str], orders: Mapping[str, Any]
 ) -> dict[str, list[Any]]:
     level = ["level"] if any("level" in row for row in rows) else []
     has_numbers = any(order is None for name, order in orders.items() if name not in keys)
     names = [*keys, "column", *level, "n", "missing", *(_STATISTICS if has_numbers else ())]
+    names += ["date_range"] * any("date_range" in row for row in rows)
     table = {name: [row.get(name) for row in rows] for name in names}
     for key in keys:
         if orders[key] is None and all(value is None or value.is_integer() for value in table[key]):
