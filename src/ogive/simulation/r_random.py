@@ -133,10 +133,10 @@ class RRandom:
         draw = _draw_from if size <= _MOST_INTERPRETED else _compiled_draw_from()
         pool, left, stop = np.arange(total, dtype=np.int32), total, total - size
         while left > stop:
-            # Each of these is accepted at most once, so the number of bits holds for them all.
+            # Each is accepted at most once, so none goes unused or changes the words that it takes.
             bits = (left - 1).bit_length()
-            count = min(left - max(stop, 2**bits // 2), _DRAWS_A_TASK)
-            left = draw(pool, left, self._candidates(bits, count))
+            count = min(left - max(stop, 2**15 if bits > 15 else 0), _DRAWS_A_TASK)
+            left = draw(pool, left, 2**bits - 1, self._candidates(bits, count))
         return pool[stop:][::-1].astype(np.int64)
 
     def _weighted(self, chances: Floats, size: int, replace: bool) -> Integers:
@@ -177,12 +177,15 @@ def _shifted(draw: Callable[[int], Floats], n: int, start: Floats, scale: Floats
     return values
 
 
-def _draw_from(pool: NDArray[np.int32], left: int, candidates: NDArray[np.uint32]) -> int:
+def _draw_from(pool: NDArray[np.int32], left: int, mask: int, draws: NDArray[np.uint32]) -> int:
     """Swap each value drawn with the last of the `left` still in the pool; give how many remain."""
-    for at in candidates:
+    for draw in draws:
+        at = draw & mask
         if at < left:
             left -= 1
             pool[at], pool[left] = pool[left], pool[at]
+            if left - 1 <= mask >> 1:
+                mask >>= 1
     return left
 
 
