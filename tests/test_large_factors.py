@@ -86,3 +86,12 @@ def test_a_profile_of_thousands_of_coefficients_is_refused():
     )
     with pytest.raises(og.OgiveError, match="limited to 1,000.*wald"):
         fit.tidy(conf_int=True)
+
+
+def test_a_separated_level_leaves_the_other_profiles_as_they_are_without_it():
+    data = panel(300, 12).with_columns(pl.col("k") * (pl.col("id") != "u05"), pl.col("x") + 50)
+    whole, rest = (
+        og.glm("k ~ x + id", data, "poisson", subset=subset).tidy(conf_int=True)
+        for subset in (None, "id != 'u05'")
+    )
+    assert_allclose(whole.filter(pl.col("term") != "idu05")[:, -2:], rest[:, -2:], 1e-6)

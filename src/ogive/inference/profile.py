@@ -54,21 +54,32 @@ def profile_intervals(
             f"Profile intervals are limited to {MOST_COEFFICIENTS:,} coefficients, and the model "
             f"has {basis.rank:,}. Use tidy(conf_int=True, method='wald')."
         )
-    likelihood = Likelihood.of(blocks, family, basis)
-    if separation is not None:
-        likelihood = replace(likelihood, blocks=likelihood.blocks.map(separation.remaining))
+    likelihood, finite = Likelihood.of(blocks, family, basis), estimates
+    if separation is not None and np.isfinite(estimates.coef).any():
+        # The other rows decide the finite coefficients, with the columns that those rows need.
+        remaining = likelihood.blocks.map(separation.remaining)
+        rest = solve(remaining, family)
+        likelihood = Likelihood.of(remaining, family, rest.basis)
+        finite = replace(estimates, basis=rest.basis, working=rest.working, bread=rest.bread)
+
+    def search(place: int, side: int) -> _Search:
+        contrast = contrasts(basis, [place])[0]
+        if finite is not estimates:
+            contrast = finite.basis.working_totals(contrast[finite.basis.kept])
+        return _Search(finite, contrast, deviance, side * reach)
+
     bounds = np.full((2, basis.width), np.nan)
     ends = [(place, side) for place in range(basis.rank) for side in (-1, 1)]
     size = 1 if blocks.is_single else _BATCH
     batches = [ends[first : first + size] for first in range(0, len(ends), size)]
     for batch in track(batches, "Profile intervals", len(batches)):
         searches = {
-            (place, side): _Search(estimates, contrasts(basis, [place])[0], deviance, side * reach)
+            (place, side): search(place, side)
             for place, side in batch
             if math.isfinite(estimates.coef[basis.kept[place]])
         }
         if not blocks.is_single:
-            _together(likelihood, estimates.bread, list(searches.values()))
+            _together(likelihood, finite.bread, list(searches.values()))
         for place, side in batch:
             bound = searches[place, side].finish(likelihood) if (place, side) in searches else None
             if bound is None:

@@ -54,7 +54,7 @@ def table(
     format = {"md": "markdown", "tex": "latex"}.get(format, format)
     check_choice("format", format, FORMATS)
     check_choice("digits", digits, range(16))
-    if hasattr(fits, "columns"):
+    if hasattr(fits, "columns") and not hasattr(fits, "call"):
         return FORMATS[format](_tidy_sheet(table_columns(fits), digits))
     options = {"conf_int": conf_int or exponentiate, "level": level, "exponentiate": exponentiate}
     return FORMATS[format](_fit_sheet(_titled(fits), digits, stars, options))
