@@ -40,8 +40,10 @@ def covariances(columns: Columns, method: str) -> Floats:
 
 def _ranks(values: Floats) -> Floats:
     """Tied values share the mean of their ranks."""
-    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (counts.cumsum() - (counts - 1) / 2)[places]
+    counts, ranks = np.unique(values, return_counts=True)[1], np.empty(len(values))
+    in_order = (counts.cumsum() - (counts - 1) / 2).repeat(counts)
+    ranks[values.argsort()] = in_order  # faster than asking unique() for its inverse
+    return ranks
 
 
 class _Products(NamedTuple):
