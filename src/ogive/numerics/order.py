@@ -76,11 +76,6 @@ def _from_brackets(blocks: Blocks[Floats], ranks: Integers, lows: Floats, highs:
     return found
 
 
-def order_statistics(blocks: Blocks[Floats], ranks: Sequence[int] | Integers) -> Floats:
-    """The values at these ranks, counted from 0."""
-    return select(blocks, lambda count: ranks)[0]
-
-
 def quantiles(blocks: Blocks[Floats], probs: Sequence[float] | Floats) -> Floats:
     """Quantiles by linear interpolation between order statistics (R's default, type 7)."""
     shares = np.asarray(probs, np.float64)
