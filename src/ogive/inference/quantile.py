@@ -91,7 +91,7 @@ def tally(planes: Planes) -> Tally:
 
 def _bandwidth(tau: float, count: int) -> float:
     """Hall and Sheather's (1988) step in tau."""
-    score = special.ndtri(tau)
+    score = float(special.ndtri(tau))
     curvature = 1.5 * math.exp(-score * score) / (2 * math.pi) / (2 * score * score + 1)
     return float(special.ndtri(0.975) ** 2 * curvature / count) ** (1 / 3)
 
@@ -110,7 +110,7 @@ def sandwich(planes: Planes, kind: str) -> Errors:
     shape, is_weighted = planes.rows.first(lambda rows: (rows.x.without_rows(), rows.w is not None))
 
     def whitened(sums: Products) -> Floats:
-        return whitening @ sums.assemble(shape) @ whitening.T
+        return whitening.dot(sums.assemble(shape)).dot(whitening.T)
 
     filling = planes.space.weight * np.eye(len(whitening))
     root = np.sqrt(filling)
@@ -135,9 +135,8 @@ def sandwich(planes: Planes, kind: str) -> Errors:
 def _invert(bread: Floats) -> tuple[Floats, Floats]:
     """The inverse where there is one, and the directions in which there is none."""
     values, vectors = dsyevd(bread)[:2]
-    is_seen = values > 1e-13 * values[-1]
-    seen = vectors[:, is_seen]
-    return (seen / values[is_seen]) @ seen.T, vectors[:, ~is_seen].T
+    blind = values.searchsorted(1e-13 * values[-1], "right")  # they come in ascending order
+    return (vectors[:, blind:] / values[blind:]).dot(vectors[:, blind:].T), vectors[:, :blind].T
 
 
 def _difference_products(planes: Planes) -> tuple[tuple[Products, ...], tuple[int, ...]]:

@@ -48,7 +48,8 @@ class Simplex:
     """Solves problems that share their rows, which must all have a weight above zero."""
 
     def __init__(self, rows: Rows, space: Space) -> None:
-        self.rows, self.space, self.w = rows, space, weights_of(rows).copy()
+        self.x, self.y, self.w = rows.x.to_array(), rows.y, weights_of(rows).copy()
+        self.space, self.intercept = space, rows.x.intercept
         self.z = np.ascontiguousarray(rows.x.times(space.whitening.T))
         self.noise = _LEVEL * space.weight
 
@@ -57,7 +58,7 @@ class Simplex:
         pull = self.space.whitening.dot(pull)
         # A second attempt only follows a start so far off that the residuals lost digits.
         for _ in range(_ATTEMPTS):
-            residuals = self.rows.y - self.rows.x.times(start)
+            residuals = self.y - self.x.dot(start)
             state = self._begin(residuals, pull, self.space.small_residual(residuals, start))
             self._descend(state, 1)
             if min(state.held.tolist()) < 0:  # some edge never ends
@@ -71,13 +72,13 @@ class Simplex:
 
     def first_met(self, pull: Floats) -> Floats:
         """Of several optima, the first on the way from zero, with no preference and no proof."""
-        state = self._begin(self.rows.y, self.space.whitening @ pull, 0.0)
+        state = self._begin(self.y, self.space.whitening @ pull, 0.0)
         self._descend(state, 0)
         return self._through(state.held)
 
     def refit(self, weights: Floats, tau: float, start: Floats) -> Floats:
         """The optimum for each row of other `weights`. It is quick, as it proves nothing."""
-        residuals = self.rows.y - self.rows.x.times(start)
+        residuals = self.y - self.x.dot(start)
         small = self.space.small_residual(residuals, start) or 1e-100
         pulls, moves = tau * weights @ self.z.T, np.zeros((len(weights), len(self.z)))
         prefer = _preference(len(self.z), 1)
@@ -114,9 +115,9 @@ class Simplex:
     def _through(self, held: Integers) -> Floats:
         """The plane through these rows. Whitening is left out, which keeps round numbers round."""
         held = np.array(sorted(held.tolist()))
-        x, y = self.rows.x.take(held), self.rows.y[held]
-        origin = min(y.tolist(), key=abs) if x.intercept else 0.0
-        coef = dgesv(x.to_array(), y - origin)[2]
+        x, y = self.x[held], self.y[held]
+        origin = min(y.tolist(), key=abs) if self.intercept else 0.0
+        coef = dgesv(x, y - origin)[2]
         coef[0] += origin
         return coef + 0.0  # no negative zeros
 
@@ -125,7 +126,7 @@ class Simplex:
         gradient, space = -pull, self.space
         arrays = self.z, self.w, after, state.sides, gradient, state.held, state.directions
         astray, excess, imbalance = kernels().audit(*arrays)
-        residuals = self.rows.y - self.rows.x.times(coef)
+        residuals = self.y - self.x.dot(coef)
         slack = 1e-10 * space.small_residual(residuals, coef) + space.rounding(coef)
         level = 10 * self.noise + 1e-10 * math.sqrt(gradient.dot(gradient))
         if not (astray <= slack and excess <= level and imbalance <= 100 * level):
