@@ -252,6 +252,7 @@ def test_quasi_binomial_says_when_no_proportion_has_the_variance():
         (lambda: dist.Gamma(-1, 1), "shape"),
         (lambda: dist.Beta(1, -1), "Shapes"),
         (lambda: dist.BoxCoxNormal(0, 1, 1), "median"),
+        (lambda: dist.Poisson([1, 2])["a"], "by their positions"),
         (lambda: dist.Poisson(-1), "cannot be negative"),
         (lambda: dist.Binomial(2.5, 0.5), "whole number"),
         (lambda: dist.Binomial(2, 50), "between 0 and 1"),

@@ -141,6 +141,8 @@ class Distribution(ABC):
             return self._take(rows)
         if np.ndim(rows) > 1:
             raise OgiveError(f"The rows have shape {np.shape(rows)}. Give a flat list or a mask.")
+        if np.size(rows) and np.asarray(rows).dtype.kind not in "iub":
+            raise OgiveError("Choose rows by their positions, as whole numbers, or by a mask.")
         return self._take(np.atleast_1d(rows) if np.size(rows) else slice(0))
 
     def __repr__(self) -> str:
