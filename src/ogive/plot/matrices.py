@@ -13,6 +13,7 @@ from matplotlib.transforms import Bbox, BboxTransform, Transform
 from ogive import description
 from ogive.data.columns import Floats
 from ogive.data.sources import Source, as_source, restarting
+from ogive.data.threads import parallel_map
 from ogive.description.correlation import correlations as correlation_matrix
 from ogive.errors import OgiveError
 from ogive.plot import canvas
@@ -75,7 +76,7 @@ def _panels(
     diagonal = [axes[cells.index((place, place))] for place in range(size)]
     for (row, column), panel in zip(cells, axes, strict=True):
         if row == column:
-            _draw_bars(panel, places[row], panel.get_xaxis_transform())
+            _draw_bars(panel, description.histogram(places[row]), panel.get_xaxis_transform())
         else:
             x, y = places[column], places[row]
             draw_points(panel, x, y, groups, colour=canvas.BLUE, small=True, binned=binned)
@@ -96,13 +97,14 @@ def _mosaic(
     size, places = len(variables), [variable.positions for variable in variables]
     limits = [padded(values, 0.06) for values in places]
     panel, binned = canvas.one_panel(ax, (12, 12)), Binned()
+    bars = list(parallel_map(description.histogram, places))
     panel.set(xlim=(-0.5, size - 0.5), ylim=(size - 0.5, -0.5))
-    for row, column in zip(*np.tril_indices(size), strict=True):
+    for row, column in np.transpose(np.tril_indices(size)).tolist():
         shown = Bbox(np.transpose([limits[column], (0, 1) if row == column else limits[row]]))
         tile = Bbox([(column - 0.5, row + 0.5), (column + 0.5, row - 0.5)])
         to_tile = BboxTransform(shown, tile).frozen() + panel.transData
         if row == column:
-            _draw_bars(panel, places[row], to_tile)
+            _draw_bars(panel, bars[row], to_tile)
             continue
         style: dict[str, Any] = {"small": True, "binned": binned, "transform": to_tile}
         draw_points(panel, places[column], places[row], groups, colour=canvas.BLUE, **style)
@@ -116,8 +118,7 @@ def _mosaic(
     return [panel]
 
 
-def _draw_bars(ax: Axes, values: Floats, transform: Transform) -> None:
-    bars = description.histogram(values)
+def _draw_bars(ax: Axes, bars: Any, transform: Transform) -> None:
     heights = 0.9 * bars.counts / bars.counts.max()
     ax.stairs(heights, bars.breaks, fill=True, color="#BBBBBB", transform=transform)
 

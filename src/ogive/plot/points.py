@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -51,7 +50,8 @@ def draw_points(
         x, y, codes = x[finite], y[finite], codes[finite]
         weights = None if weights is None else weights[finite]
     if len(x) > MOST_POINTS:
-        shape, binned = (60, 60) if small else (150, 110), {} if binned is None else binned
+        shape = (48, 48) if small else (150, 110)
+        binned = {} if binned is None else binned
         for values, axis, count in zip((x, y), (ax.xaxis, ax.yaxis), shape, strict=True):
             if (id(values), count) not in binned:
                 binned[id(values), count] = _cells(values, axis, count)
@@ -76,7 +76,10 @@ def _draw_cells(
     shape = len(y.edges) - 1, len(x.edges) - 1, len(palette)
     cell = y.cell * np.int16(shape[1]) + x.cell
     cell = cell if len(palette) == 1 else cell * np.int32(len(palette)) + codes
-    by_colour = np.bincount(cell, minlength=math.prod(shape)).reshape(shape)
+    pieces = np.array_split(cell, 1 + len(cell) // 100_000)  # which stay in cache
+    by_colour = np.zeros(shape, np.intp)
+    for piece in pieces:
+        by_colour += np.bincount(piece, minlength=by_colour.size).reshape(shape)
     counts = by_colour.sum(axis=2)
     # A mean of colours would pass for the colour of another group.
     drawn = np.random.default_rng(0).random(counts.shape) * counts
