@@ -4,6 +4,7 @@ import argparse
 import math
 import os
 import pkgutil
+import re
 import statistics
 import sys
 from importlib import import_module
@@ -19,17 +20,18 @@ def main() -> int:
     topics = [module.name for module in pkgutil.iter_modules(cases.__path__)]
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("topics", nargs="*", help=f"any of: {', '.join(topics)}; all by default")
-    parser.add_argument("-k", default="", help="only workloads whose name holds this text")
+    parser.add_argument("-k", default="", help="only workloads whose name matches this pattern")
     parser.add_argument("--peers", nargs="*", help="only these peers; none times Ogive alone")
     parser.add_argument("--seconds", type=float, default=1.0, help="spent on each one's repeats")
+    parser.add_argument("--patience", type=float, default=60, help="seconds until R is stopped")
     arguments = parser.parse_args()
-    harness.SECONDS = arguments.seconds
+    harness.SECONDS, harness.PATIENCE = arguments.seconds, arguments.patience
     print("| Workload | Ogive, s | Peers, s | Ratio | Target |\n" + "| --- " * 5 + "|")
     all_agreed, summary = True, []
     for topic in arguments.topics or topics:
         ratios, misses = [], 0
         for workload in import_module(f"benchmarks.cases.{topic}").WORKLOADS:
-            if arguments.k in workload.name:
+            if re.search(arguments.k, workload.name):
                 result = harness.run(workload, arguments.peers)
                 print(result.row(), flush=True)
                 all_agreed &= not result.disagreements()

@@ -16,6 +16,7 @@ import polars as pl
 
 THREADS = 2
 SECONDS = 1.0  # spent on repeats of each contestant
+PATIENCE = 60.0  # an R peer is stopped after so many seconds, which are then a lower bound
 
 
 class R(NamedTuple):
@@ -49,6 +50,7 @@ class Workload:
 class Timing(NamedTuple):
     seconds: float
     answer: Any
+    was_stopped: bool = False
 
 
 class Unavailable(Exception):
@@ -83,11 +85,31 @@ def time_r(peer: R, frame: pl.DataFrame, folder: Path) -> Timing:
     job |= {"threads": THREADS, "rows": frame.height, "columns": _write_columns(frame, folder)}
     (folder / "job.json").write_text(json.dumps(job))
     script = Path(__file__).with_name("peer.R")
-    run = subprocess.run(["Rscript", script, folder / "job.json"], capture_output=True, text=True)
-    if run.returncode:
-        raise Unavailable(" ".join(run.stderr.split())[-300:])
+    for name in ("started", "result"):
+        (folder / name).unlink(missing_ok=True)
+    with (folder / "log").open("w") as log:
+        run = subprocess.Popen(["Rscript", script, folder / "job.json"], stdout=log, stderr=log)
+        # Setting up, the first run and the repeats each have their own allowance.
+        is_patient = all(_waited(run, folder / name) for name in ("started", "result", "never"))
+        run.kill()
+    if is_patient and run.returncode:
+        raise Unavailable(" ".join((folder / "log").read_text().split())[-300:])
+    if not (folder / "started").exists():
+        raise Unavailable("setting up took too long")
+    if not (folder / "result").exists():
+        return Timing(PATIENCE, None, was_stopped=True)
     seconds, *answer = np.fromfile(folder / "result")
     return Timing(seconds, answer or None)
+
+
+def _waited(run: subprocess.Popen, sign: Path) -> bool:
+    """Whether the process ended, or wrote that file, in time."""
+    deadline = time.perf_counter() + PATIENCE * (1 if sign.name == "result" else 2)
+    while run.poll() is None and not sign.exists():
+        if time.perf_counter() > deadline:
+            return False
+        time.sleep(0.05)
+    return True
 
 
 def _write_columns(frame: pl.DataFrame, folder: Path) -> list[dict[str, Any]]:
@@ -159,12 +181,13 @@ class Result(NamedTuple):
         ranked = sorted(self.peers.items(), key=lambda peer: peer[1].seconds)
         targets = dict.fromkeys(f"{self.target(kind):g}x" for kind in self.ours)
         verdict = [", ".join(targets), *["**missed**"] * self.is_missed(), *self.disagreements()]
+        over = ">" if ranked and ranked[0][1].was_stopped else ""
         cells = [
             self.workload.name,
             ", ".join(f"{kind} {timing.seconds:.3g}" for kind, timing in self.ours.items()),
-            ", ".join(f"{label} {peer.seconds:.3g}" for label, peer in ranked)
+            ", ".join(f"{k} {'>' * peer.was_stopped}{peer.seconds:.3g}" for k, peer in ranked)
             or ("" if np.isnan(self.workload.limit) else f"limit {self.workload.limit:g}"),
-            ", ".join(f"{ratio:.{1 if ratio > 2 else 2}f}x" for ratio in self.ratios().values()),
+            ", ".join(f"{over}{r:.{1 if r > 2 else 2}f}x" for r in self.ratios().values()),
             " ".join(verdict),
         ]
         return f"| {' | '.join(cells)} |"

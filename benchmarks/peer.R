@@ -14,15 +14,18 @@ invisible(suppressMessages(eval(parse(text = job$setup))))
 work <- eval(parse(text = paste("function() {", job$code, "}")))
 now <- function() as.numeric(Sys.time())
 
+file.create(file.path(job$folder, "started"))
 start <- now()
 answer <- work()
 best <- now() - start
+report <- function() writeBin(c(best, as.numeric(unlist(answer))), file.path(job$folder, "result"))
+report()
 deadline <- now() + job$seconds
 runs <- 0
-while (best < 5 && (runs < (if (best < job$seconds) 3 else 1) || now() < deadline)) {
+while (best < 10 * job$seconds + 1 && (runs < (if (best < job$seconds) 3 else 1) || now() < deadline)) {
   start <- now()
   work()
   best <- min(best, now() - start)
   runs <- runs + 1
 }
-writeBin(c(best, as.numeric(unlist(answer))), file.path(job$folder, "result"))
+report()

@@ -30,6 +30,8 @@ class ParquetParts:
             with file.explained():
                 reader = pq.ParquetFile(file.content, buffer_size=_BUFFER_BYTES, pre_buffer=False)
                 with reader:
+                    if not reader.num_row_groups:  # older versions of Arrow fail on these
+                        continue
                     for batch in reader.iter_batches(batch_rows(len(names)), columns=list(names)):
                         frame = pl.DataFrame(batch)[list(names)]
                         yield Batch(file, frame if frame.schema == schema else frame.cast(schema))
