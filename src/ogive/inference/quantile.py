@@ -127,7 +127,7 @@ def sandwich(planes: Planes, kind: str) -> Errors:
         sums, flat_rows = _difference_products(planes)
         breads = [whitened(each) for each in sums]
     inverses, blind = zip(*map(_invert, breads), strict=True)
-    roots = whitening.T @ np.array(inverses) @ root
+    roots = np.array([whitening.T.dot(inverse).dot(root) for inverse in inverses])
     taus = np.array(planes.taus)
     return Errors(roots, np.minimum.outer(taus, taus) - taus[:, None] * taus, blind, flat_rows)
 

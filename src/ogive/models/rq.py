@@ -180,15 +180,16 @@ class QuantileModel(QuantileFit):
     @cached_property
     def _unknown(self) -> Any:
         """Taus x coefficients: whether the standard error could not be estimated."""
-        blind = self._errors.blind
-        if not any(map(len, blind)):
-            return np.zeros((len(blind), self.basis.width), bool)
-        loadings = self.basis.coef(self.space.whitening.T)
+        blind, loadings = self._errors.blind, self.basis.coef(self.space.whitening.T)
         sizes = np.linalg.norm(loadings, axis=1)
         return np.array([np.linalg.norm(loadings @ b.T, axis=1) > 1e-6 * sizes for b in blind])
 
+    @property
+    def _has_unknown(self) -> bool:
+        return any(map(len, self._errors.blind)) and bool(self._unknown.any())
+
     def _unknown_lines(self) -> list[str]:
-        if not (any(map(len, self._errors.blind)) and self._unknown.any()):
+        if not self._has_unknown:
             return []
         names = np.array(self.design.names)[self._unknown.any(axis=0)].tolist()
         taus, se = np.array(self.taus)[self._unknown.any(axis=1)].tolist(), self.call.options["se"]
@@ -206,7 +207,8 @@ class QuantileModel(QuantileFit):
 
     def _model_roots(self) -> Floats:
         roots = np.array([self.basis.coef(root) for root in self._errors.roots])
-        roots[self._unknown] = np.nan
+        if self._has_unknown:
+            roots[self._unknown] = np.nan
         return roots
 
     def vcov(self) -> Floats:
@@ -269,7 +271,7 @@ class QuantileModel(QuantileFit):
                 "tau, as in rq('y ~ x', data, tau=[0.25, 0.5, 0.75])."
             )
         df, statistic = quantile.equal_slopes(self._explained_errors(), self.working, 1)
-        if self._unknown.any():
+        if self._has_unknown:
             statistic = math.nan
         elif math.isnan(statistic):
             warn("The slopes' covariance is singular, so the test is NaN. Use fewer taus or terms.")

@@ -20,6 +20,7 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg.blas import dasum
 from scipy.linalg.lapack import dtrtri
 
 from ogive.data.columns import Floats
@@ -53,7 +54,7 @@ class Space:
 
     def rounding(self, coef: Floats) -> float:
         """About the largest error in a computed residual; above 0 even for the plane y = 0."""
-        return 4e-15 * float(abs(coef).dot(self.sizes)) + 1e-100
+        return 4e-15 * dasum(coef * self.sizes) + 1e-100
 
     def small_residual(self, residuals: Floats, coef: Floats) -> float:
         """The lowest decile of the sizes that are more than rounding; 0 for a perfect fit."""
