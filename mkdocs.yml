@@ -70,6 +70,7 @@ nav:
       - scale.md
   - About:
       - differences.md
+      - benchmarks.md
       - internals.md
   - API reference:
       - api/models.md

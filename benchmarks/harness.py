@@ -187,7 +187,7 @@ class Result(NamedTuple):
             ", ".join(f"{kind} {timing.seconds:.3g}" for kind, timing in self.ours.items()),
             ", ".join(f"{k} {'>' * peer.was_stopped}{peer.seconds:.3g}" for k, peer in ranked)
             or ("" if np.isnan(self.workload.limit) else f"limit {self.workload.limit:g}"),
-            ", ".join(f"{over}{r:.{1 if r > 2 else 2}f}x" for r in self.ratios().values()),
+            ", ".join(f"{over}{r:.{1 if r > 2 else 2}f}x" for r in self.ratios().values() if r > 0),
             " ".join(verdict),
         ]
         return f"| {' | '.join(cells)} |"

@@ -9,6 +9,7 @@ from support import r_data, reference
 
 import ogive as og
 from ogive.validation import linear_folds
+from ogive.validation.cross_validation import _random_folds
 
 SCORES = ["rmse", "mae", "crps", "log_score", "pinball", "coverage", "width"]
 R = reference("validation")
@@ -174,3 +175,10 @@ def test_the_degree_that_best_predicts_the_twelfth_person():
 def test_refusals(call, message):
     with pytest.raises(og.OgiveError, match=message):
         call(og.lm("mpg ~ wt", MTCARS))
+
+
+@pytest.mark.parametrize(("count", "number"), [(2, 2), (7, 3), (50, 50), (100_003, 10)])
+def test_random_folds_are_even_and_ignore_position(count, number):
+    folds = _random_folds(np.random.default_rng(0), count, number)
+    assert np.ptp(np.bincount(folds, minlength=number)) <= 1 and folds.max() == number - 1
+    assert count < 1000 or abs(np.corrcoef(folds, np.arange(count))[0, 1]) < 0.01

@@ -28,12 +28,15 @@ def statsmodels(formula, slopes):
     return fit
 
 
-def glum(slopes, family="normal", **options):
+def glum(slopes, family="normal", errors=False, **options):
     def fit(d):
         from glum import GeneralizedLinearRegressor
 
         model = GeneralizedLinearRegressor(family=family, alpha=0, drop_first=True, **options)
-        model.fit(d.drop(columns="y"), d["y"])  # without standard errors, to its advantage
+        x = d.drop(columns="y")
+        model.fit(x, d["y"])
+        if errors:  # elsewhere they are left out, to its advantage
+            model.std_errors(x, d["y"], robust=False)
         return model.coef_[:slopes]
 
     return fit
@@ -55,7 +58,7 @@ WORKLOADS = [
         {
             "fixest": fixest(WIDE, 20),
             "speedglm": R(f"coef(summary(speedglm::speedlm({WIDE}, d)))[-1, 1]"),
-            "glum": glum(20),
+            "glum": glum(20, errors=True),
             "R": base_r(WIDE, 20),
         },
         target=5,

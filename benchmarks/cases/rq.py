@@ -88,7 +88,7 @@ WORKLOADS = [
         "rq, 100k x 5 and factors of 50 and 200 levels",
         lambda: regression(10**5, 5, (50, 200)),
         ours(f"{SMALL} + f0 + f1", shown=6),
-        {"quantreg sfn": quantreg(f"{SMALL} + f0 + f1", "sfn", shown=6)},
+        {"quantreg fn": quantreg(f"{SMALL} + f0 + f1", "fn", shown=6)},
         tolerance=1e-4,
         inputs=("polars",),
     ),

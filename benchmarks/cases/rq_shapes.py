@@ -50,7 +50,7 @@ def shapes(n):
 
 def method(name, rows, ours, code):
     """A method of a fit. A fit remembers some answers, so each run gets a fresh copy."""
-    how = "br" if rows == 100 else "fn" if rows == 10**4 else "pfn"
+    how = "br" if rows == 100 else "fn" if rows == 10**4 else "pfnb"
     setup = f"library(quantreg); fit <- rq({FIVE}, c{tuple(TAUS)}, d, method = '{how}')"
     return Workload(
         f"rq, {SIZES[rows]}, five taus, {name}",

@@ -7,10 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lu_factor, lu_solve
 
 from ogive.data.blocks import Blocks
-from ogive.data.columns import Floats
+from ogive.data.columns import Floats, Integers
 from ogive.data.tables import Table, from_rows, one_row
 from ogive.errors import OgiveError, listing
 from ogive.inference.protocols import Linear, linear
@@ -42,20 +41,27 @@ def vif(fit: Any) -> Table:
     root[first:] = np.linalg.cholesky(estimates.bread[first:, first:])
     root = estimates.basis.kept_coef(root)[first:]
     root /= np.linalg.norm(root, axis=1, keepdims=True)
-    factors, rows = lu_factor(root), []
-    for label, columns in fit.design.term_columns().items():
-        places, df = np.array(columns) - first, len(columns)
-        if 2 * df > len(root):  # a term and all the others inflate each other equally
-            places = np.delete(np.arange(len(root)), places)
-        inverse = lu_solve(factors, selector(places, len(root)).T).T
-        log_factor = _log_determinant(root[places]) + _log_determinant(inverse)
+    terms = fit.design.term_columns()
+    sides = [_smaller_side(np.array(columns) - first, len(root)) for columns in terms.values()]
+    inverse = np.linalg.solve(root, selector(np.concatenate(sides), len(root)).T).T
+    rows = []
+    for (label, columns), places in zip(terms.items(), sides, strict=True):
+        df, own, inverse = len(columns), inverse[: len(places)], inverse[len(places) :]
+        log_factor = _log_determinant(root[places]) + _log_determinant(own)
         factor, scaled = math.exp(log_factor), math.exp(log_factor / (2 * df))
         rows.append({"term": label, "vif": factor, "df": df, "scaled": scaled})
     return from_rows(rows, fit.library)
 
 
+def _smaller_side(places: Integers, size: int) -> Integers:
+    """A term and all the others inflate each other equally."""
+    return np.delete(np.arange(size), places) if 2 * len(places) > size else places
+
+
 def _log_determinant(root: Floats) -> float:
     """Of `root` times its transpose."""
+    if len(root) == 1:
+        return math.log(root[0] @ root[0])
     return 2 * float(np.log(np.abs(np.diagonal(np.linalg.qr(root.T, "r")))).sum())
 
 

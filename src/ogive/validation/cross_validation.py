@@ -120,9 +120,21 @@ def _partitions(
         return [np.arange(size) if units is None else units]
     number = check_count("folds", folds, 2, count)
     generator = np.random.default_rng(seed_sequence(seed))
-    even = np.tile(np.arange(number), count // number + 1)[:count]
-    drawn = (small_codes(generator.permutation(even), number) for _ in range(repeats))
+    drawn = (_random_folds(generator, count, number) for _ in range(repeats))
     return [each if units is None else each[units] for each in drawn]
+
+
+def _random_folds(generator: np.random.Generator, count: int, number: int) -> Integers:
+    """Folds that differ in size by one at most, with every such partition equally likely."""
+    # Shuffling is slow, so most rows draw a fold freely. Only the rest, which even them out, are
+    # shuffled; if some fold is already too full, that is all of them.
+    sizes = count // number + (np.arange(number) < count % number)
+    folds = generator.integers(number + max(number // 9, 1), size=count, dtype=np.int32)
+    spare = sizes - np.bincount(folds, minlength=number)[:number]
+    if spare.min() < 0:
+        folds[:], spare = number, sizes
+    folds[folds >= number] = generator.permutation(np.arange(number).repeat(spare))
+    return small_codes(folds, number)
 
 
 def _fold_totals(fit: Any, sample: Sample, folds: Integers, scorer: Scorer) -> Floats:

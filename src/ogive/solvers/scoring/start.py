@@ -90,7 +90,7 @@ def _if_well_conditioned(rows: Rows) -> Start | None:
 def approach(score_at: Callable[[Floats], Floats], start: Start) -> Floats:
     """A better point from the score alone, by the BFGS method, for as long as that pays."""
     inverse, point = start.whitener.inverse(), start.point
-    score, enough = score_at(point), _LAST_GAIN * start.deviance / 2
+    score, enough = score_at(point), _LAST_GAIN * start.deviance / 10
     for _ in range(_MOST_ROUGH_STEPS):
         step = inverse @ score
         later = score_at(point + step)
