@@ -67,7 +67,7 @@ def scale(x: Any, center: Any = True, scale: Any = True) -> Any:
 
 
 def _gathered(source: Any, name: str) -> Floats:
-    return source.gather(source.blocks([name]), lambda block: as_numbers(block.columns[name]))
+    return source.blocks([name]).joined(lambda block: as_numbers(block.columns[name]))
 
 
 def _per_column(given: Any, argument: str, count: int) -> list[float | None]:

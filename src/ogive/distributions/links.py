@@ -64,7 +64,7 @@ class Logit(Link):
             return 1 / (1 + np.exp(-eta))  # twice as fast as SciPy's expit
 
     def mean(self, eta: Floats) -> Mean:
-        odds = np.exp(_within(eta, -300, 300))
+        odds = np.exp(eta.clip(-300, 300))
         rest = 1 / (1 + odds)
         mu = odds * rest
         return Mean(mu, mu * rest, rest)
@@ -83,12 +83,12 @@ class Probit(Link):
         return special.ndtr(eta)
 
     def mean(self, eta: Floats) -> Mean:
-        eta = _within(eta, -25, 25)
+        eta = eta.clip(-25, 25)
         density = np.exp(-0.5 * eta * eta) / math.sqrt(2 * math.pi)
         return _symmetric(eta, special.ndtr(-np.abs(eta)), density)
 
     def bend(self, eta: Floats, mean: Mean) -> Floats:
-        return -_within(eta, -25, 25)
+        return -eta.clip(-25, 25)
 
 
 class Cauchit(Link):
@@ -101,7 +101,7 @@ class Cauchit(Link):
         return np.arctan2(1, -eta) / np.pi
 
     def mean(self, eta: Floats) -> Mean:
-        eta = _within(eta, -1e50, 1e50)
+        eta = eta.clip(-1e50, 1e50)
         return _symmetric(eta, self.inverse(-np.abs(eta)), 1 / (np.pi * (1 + eta * eta)))
 
     def bend(self, eta: Floats, mean: Mean) -> Floats:
@@ -118,7 +118,7 @@ class ComplementaryLogLog(Link):
         return -np.expm1(-np.exp(np.minimum(eta, 5.7)))
 
     def mean(self, eta: Floats) -> Mean:
-        hazard = np.exp(_within(eta, -300, 5.7))
+        hazard = np.exp(eta.clip(-300, 5.7))
         rest = np.exp(-hazard)
         return Mean(-np.expm1(-hazard), hazard * rest, rest)
 
@@ -136,7 +136,7 @@ class Log(Link):
         return np.exp(eta)
 
     def mean(self, eta: Floats) -> Mean:
-        mu = np.exp(_within(eta, -200, 200))
+        mu = np.exp(eta.clip(-200, 200))
         return Mean(mu, mu)
 
     def bend(self, eta: Floats, mean: Mean) -> Floats:
@@ -164,10 +164,6 @@ class Power(Link):
 
 def _named(name: str) -> Link:
     return LINKS[name]
-
-
-def _within(eta: Floats, low: float, high: float) -> Floats:
-    return eta.clip(low, high)
 
 
 def _symmetric(eta: Floats, tail: Floats, density: Floats) -> Mean:

@@ -92,12 +92,12 @@ class ModelData:
     def per_row(self, step: Callable[[Rows], Floats]) -> Floats:
         """The results of `step` (rows first) for each row given, with NaN for those left out."""
         self.source.check_unchanged()
-        return self.source.gather(self.rows, lambda rows: rows.place.scatter(step(rows)))
+        return self.rows.joined(lambda rows: rows.place.scatter(step(rows)))
 
     def per_row_of_all(self, step: Callable[[tuple[Rows, ...]], Floats]) -> Floats:
         """Like `per_row`, for a step that needs every design."""
         self.source.check_unchanged()
-        return self.source.gather(self.all_rows, lambda parts: parts[0].place.scatter(step(parts)))
+        return self.all_rows.joined(lambda parts: parts[0].place.scatter(step(parts)))
 
 
 def _bytes(rows: Rows) -> int:

@@ -12,7 +12,7 @@ import numpy as np
 from ogive.data.tables import Table, from_rows
 from ogive.errors import OgiveError, listing
 from ogive.inference import wald
-from ogive.inference.protocols import model_name
+from ogive.inference.protocols import has_theta, model_name
 from ogive.inference.term_tests import Change, Submodels, choose_test, deviance_test, scaled_test
 from ogive.numerics.matrix import Rows
 
@@ -25,7 +25,7 @@ def compare(fits: Sequence[Any], test: str | None) -> Table:
     model = fits[0].call.model
     if model == "rq":
         return _table(fits, lambda fit: {}, _by_names)
-    if model == "distreg" or any(map(_has_theta, fits)):
+    if model == "distreg" or any(map(has_theta, fits)):
         return _table(fits, lambda fit: {"log_lik": fit._glance()["log_lik"]}, _by_likelihood)
     largest = min(fits, key=_df_residual)
     test = choose_test(largest, test)
@@ -43,17 +43,13 @@ def compare(fits: Sequence[Any], test: str | None) -> Table:
     return _table(fits, lambda fit: {level: fit.deviance}, by_deviance)
 
 
-def _has_theta(fit: Any) -> bool:
-    return getattr(fit, "theta", None) is not None
-
-
 def _df_residual(fit: Any) -> int:
     return fit.df_residual if fit.call.model in ("lm", "glm") else fit._glance()["df_residual"]
 
 
 def _freedom(fit: Any) -> int:
     """What is left after every estimated parameter of the likelihood, theta included."""
-    return _df_residual(fit) - _has_theta(fit)
+    return _df_residual(fit) - has_theta(fit)
 
 
 def _table(
@@ -119,8 +115,8 @@ def _by_likelihood(smaller: Any, larger: Any) -> Row:
     statistic = 2 * (best - smaller._glance()["log_lik"])
     _check_nested(statistic, best, smaller, larger)
     found = scaled_test(max(statistic, 0) if df else math.nan, df, math.inf)
-    if _has_theta(smaller) != _has_theta(larger):
-        if _has_theta(smaller) or not df:
+    if has_theta(smaller) != has_theta(larger):
+        if has_theta(smaller) or not df:
             raise OgiveError(
                 "The fits are not nested: the Poisson fit has terms that the negative binomial "
                 "lacks. Give the negative binomial all of them, or compare the fits by AIC."

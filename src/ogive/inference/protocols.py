@@ -66,3 +66,8 @@ def linear(fit: Any, function: str) -> Linear:
             "anova(smaller, larger) or cross_validate()."
         )
     return fit
+
+
+def has_theta(fit: Any) -> bool:
+    """Whether it is a negative binomial glm, whose theta is one more estimated parameter."""
+    return getattr(fit, "theta", None) is not None

@@ -9,7 +9,7 @@ from typing import Any
 from ogive.data.tables import Table, from_rows
 from ogive.errors import OgiveError, check_choice, did_you_mean, gathered_warnings
 from ogive.formula.terms import Term, Terms, expand, update_formula
-from ogive.inference.protocols import Linear, linear
+from ogive.inference.protocols import Linear, has_theta, linear
 from ogive.inference.term_tests import Change, Submodels, choose_test, deviance_test
 
 
@@ -67,7 +67,7 @@ def _criterion(fit: Linear, deviance: float, rank: int, penalty: float) -> float
     if fit.call.model == "lm":
         return _misfit(fit, deviance) + penalty * rank
     change = _misfit(fit, deviance) - _misfit(fit, fit.deviance)
-    counted = fit.rank + (getattr(fit, "theta", None) is not None)  # R leaves theta out here
+    counted = fit.rank + has_theta(fit)  # R leaves theta out here
     return fit._glance()["aic"] - 2 * counted + change + penalty * rank
 
 
@@ -163,7 +163,7 @@ class _Search:
             larger = self.refit([*terms, term])
             if larger.rank > fit.rank:
                 # Deviances under different values of theta cannot be compared.
-                like = fit if getattr(fit, "theta", None) is None else larger
+                like = larger if has_theta(fit) else fit
                 value = _criterion(like, larger.deviance, larger.rank, penalty)
                 moves.append((value, [*terms, term]))
         best = min(moves, key=lambda move: move[0])[1]

@@ -86,7 +86,7 @@ def _points(design: Design | None, frame: Frame) -> Floats:
 def at_rows(data: ModelData, design: Design | None, function: Callable[[Floats], Floats]) -> Floats:
     """A function of the predictors for each row given, block by block; NaN for those left out."""
     data.source.check_unchanged()
-    return data.source.gather(data.frames, lambda f: f.place.scatter(function(_points(design, f))))
+    return data.frames.joined(lambda f: f.place.scatter(function(_points(design, f))))
 
 
 def count_rows(data: ModelData, design: Design, test: Callable[[Floats], Any]) -> int:

@@ -73,8 +73,7 @@ def rq(
     call = Call("rq", formula, options | {"contrasts": contrasts, "env": env})
     if by is not None:
         return by_group(call, data, by)
-    with capped_blas():  # once, and not for each of the passes
-        fit = _fit(call, call.prepare(data), taus)
+    fit = _fit(call, call.prepare(data), taus)
     for caution in fit.cautions():
         warn(caution)
     return fit

@@ -6,7 +6,7 @@ import copy
 import datetime as dt
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from ogive.data.blocks import Blocks
-from ogive.data.columns import Block, Column, Floats
+from ogive.data.columns import Block, Column
 from ogive.data.frames import Reader, Widened, library_of, reader, to_column
 from ogive.data.tables import Library, Table, make_table
 from ogive.errors import OgiveError, missing_column
@@ -142,10 +142,6 @@ class Source(ABC):
         extended = copy.copy(self)
         extended.attached = {**self.attached, name: column}
         return extended
-
-    def gather(self, blocks: Blocks[Any], step: Callable[[Any], Floats]) -> Floats:
-        """The per-row results of `step`, joined along their first axis."""
-        return blocks.joined(step)
 
     def table(self, columns: Mapping[str, Any], usual: Library = "polars") -> Table:
         """A table of per-row results, with the index of the data if they have one.
