@@ -182,3 +182,29 @@ def test_random_folds_are_even_and_ignore_position(count, number):
     folds = _random_folds(np.random.default_rng(0), count, number)
     assert np.ptp(np.bincount(folds, minlength=number)) <= 1 and folds.max() == number - 1
     assert count < 1000 or abs(np.corrcoef(folds, np.arange(count))[0, 1]) < 0.01
+
+
+@pytest.mark.parametrize(
+    ("formula", "family"),
+    [
+        ("k ~ x", "poisson"),
+        ("I(k > 1) ~ x", "binomial"),
+        ("cbind(k, 20 - k) ~ x", "binomial"),
+        ("exp(y / 4) ~ x", "gamma"),
+        ("y ~ x", "gaussian"),
+    ],
+)
+def test_a_weighted_glm_scores_its_rows_alike_when_they_are_given_again(formula, family):
+    data = funnel(200).with_columns((2 * pl.col("w")).ceil())
+    fit = og.glm(formula, data, family, weights="w")
+    assert_allclose(scores(og.evaluate(fit, data)), scores(og.evaluate(fit)), 1e-9)
+    assert og.cross_validate(fit, 3)["n"].item() == 200
+
+
+def test_new_rows_without_the_column_of_weights_are_scored_at_weight_1():
+    data = funnel().rename({"w": "row weight"})
+    fit = og.lm("y ~ x", data, weights="row weight")
+    with pytest.warns(og.OgiveWarning, match="weight 1"):
+        found = og.evaluate(fit, data.drop("row weight"))
+    ones = data.with_columns(pl.lit(1).alias("row weight"))
+    assert_allclose(scores(found), scores(og.evaluate(fit, ones)))

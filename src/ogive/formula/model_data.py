@@ -125,6 +125,18 @@ def option_node(argument: str, value: Any, source: Source) -> tuple[Node | None,
     return parse_expression(value), source
 
 
+def weights_in(weights: str | None, data: Any) -> str | None:
+    """A fit's weights, if there are new rows and they have the columns that those come from."""
+    if data is None or weights is None or weights == "(weights)":
+        return None
+    if weights in (source := as_source(data)):
+        return weights
+    try:
+        return weights if all(n in source for n in parse_expression(weights).names()) else None
+    except OgiveError:  # the name of a column, which need not be an expression
+        return None
+
+
 def new_data(
     designs: Sequence[Design], data: Any, *, response: bool = False, weights: Any = None
 ) -> ModelData:

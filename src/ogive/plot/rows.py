@@ -15,8 +15,8 @@ from ogive.errors import OgiveError, missing_column
 from ogive.formula import syntax
 from ogive.formula.design import Design, variables_of
 from ogive.formula.frame import Frame
-from ogive.formula.model_data import ModelData, frames_of
-from ogive.formula.parser import parse_expression, parse_formula
+from ogive.formula.model_data import ModelData, frames_of, weights_in
+from ogive.formula.parser import parse_formula
 from ogive.formula.prepare import no_rows_left
 from ogive.plot.canvas import check_panel_count
 from ogive.plot.variables import Variable, joined
@@ -95,20 +95,9 @@ def rows_of(fit: Model, data: Any) -> ModelData:
     """The training rows or, with their responses and weights, those of `data`."""
     if data is None and fit.data is None:
         raise OgiveError("A loaded model holds no rows to draw. Pass some as data=.")
-    return fit.rows_of(data, response=True, weights=_weights_in(fit, data))
-
-
-def _weights_in(fit: Model, data: Any) -> str | None:
-    """The fit's weights, if new rows have the columns that they come from."""
-    weights = fit.call.options.get("weights")
-    if data is None or weights in (None, "(weights)"):
-        return None
-    if weights in (source := as_source(data)):
-        return weights
-    try:
-        return weights if all(n in source for n in parse_expression(weights).names()) else None
-    except OgiveError:  # the name of a column, which need not be an expression
-        return None
+    return fit.rows_of(
+        data, response=True, weights=weights_in(fit.call.options.get("weights"), data)
+    )
 
 
 def weights_set_spread(fit: Any) -> bool:
@@ -121,7 +110,7 @@ def weights_set_spread(fit: Any) -> bool:
 
 def distribution_of(fit: Any, data: Any) -> Distribution:
     """The distribution of each row, at its own weight, and in memory."""
-    weights = _weights_in(fit, data) if weights_set_spread(fit) else None
+    weights = weights_in(fit.call.options.get("weights"), data) if weights_set_spread(fit) else None
     is_plain = weights is None or len(fit.designs[0].response.columns) > 1  # trials are in the data
     found = fit.distribution(data) if is_plain else fit.distribution(data, weights=weights)
     return found.compute() if hasattr(found, "compute") else found

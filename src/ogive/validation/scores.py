@@ -12,7 +12,7 @@ from ogive.data.columns import Floats
 from ogive.data.sources import Source
 from ogive.distributions.base import Distribution
 from ogive.errors import OgiveError, check_level
-from ogive.formula.parser import parse_expression
+from ogive.formula.model_data import weights_in
 
 SCORES = ("rmse", "mae", "crps", "log_score", "pinball", "coverage", "width")
 
@@ -38,15 +38,12 @@ def forecast(fit: Any, new: Source | None) -> Forecast:
 
 def _weights(fit: Any, new: Source | None) -> dict[str, Any]:
     """New rows get the precision that the fit's weights give them, where their columns allow."""
-    weights = fit.call.options.get("weights")
-    if (
-        new is None
-        or weights is None
-        or "weights" not in inspect.signature(fit.distribution).parameters
-    ):
+    weights = weights_in(fit.call.options.get("weights"), new)
+    # A glm finds its own, and knows whether they are precisions, trials or counts of cases.
+    if weights is None or fit.call.model == "glm":
         return {}
-    is_known = weights in new or all(name in new for name in parse_expression(weights).names())
-    return {"weights": weights} if is_known else {}
+    is_taken = "weights" in inspect.signature(fit.distribution).parameters
+    return {"weights": weights} if is_taken else {}
 
 
 class Scorer(NamedTuple):
