@@ -147,7 +147,10 @@ def disagreement(ours: Any, theirs: Any) -> float:
     a, b = (np.asarray(answer, float).ravel() for answer in (ours, theirs))
     if a.shape != b.shape or (np.isnan(a) != np.isnan(b)).any():
         return np.inf
-    return float(np.nanmax(np.abs(a - b)) / (np.nanmax(np.abs(b)) or 1))
+    finite = np.isfinite(b)
+    if (a != b)[np.isinf(b)].any():
+        return np.inf
+    return float(np.abs(a[finite] - b[finite]).max(initial=0) / (np.abs(b[finite]).max() or 1))
 
 
 class Result(NamedTuple):

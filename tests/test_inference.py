@@ -222,3 +222,8 @@ def test_clusters_in_blocks_and_with_rows_of_no_weight(tabled, groups, monkeypat
     fit = og.lm("y ~ x", data, weights="w", cluster=["a", "b"], vcov="HC0")
     bread = plain.vcov() / plain.sigma**2
     assert_allclose(fit.vcov(), bread @ (meat(a) + meat(b) - meat(9 * a + b)) @ bread)
+
+
+def test_step_starts_from_a_saturated_log_linear_model():
+    table = {"a": list("xxyy"), "b": list("uvuv"), "n": [10, 20, 31, 59]}
+    assert og.step(og.glm("n ~ a * b", table, "poisson")).formula == "n ~ a + b"

@@ -61,12 +61,11 @@ def of_fit(name, model, rows, ours, code):
         {"R": R(code, f"loadNamespace('car'); fit <- {theirs}")},
         setup=lambda d: og.lm(formula, d) if is_lm else og.glm(formula, d, "binomial"),
         tolerance=2e-3,  # R stops early, and interpolates profiles
-        inputs=("polars",),
     )
 
 
 TESTS = {
-    "anova": (lambda fit: og.anova(fit)["p_value"].drop_nans(), "na.omit(rev(anova(fit))[[1]])"),
+    "anova": (lambda fit: og.anova(fit)["p_value"], "rev(anova(fit))[[1]]"),
     "drop1": (lambda fit: og.drop1(fit)["aic"], "drop1(fit, test = 'Chisq')$AIC"),
     "step": (lambda fit: og.step(fit).deviance, "deviance(step(fit, trace = 0))"),
     "vif": (lambda fit: og.vif(fit)["vif"], "car::vif(fit)[, 1]"),

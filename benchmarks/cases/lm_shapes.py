@@ -78,22 +78,37 @@ def method(name, rows, ours, code):
     )
 
 
-def methods(n):
-    yield method("summary", n, lambda f, d: str(f.summary()), "capture.output(summary(fit))")
-    yield method("glance", n, lambda f, d: f.glance(), "summary(fit); AIC(fit)")
-    yield method("augment", n, lambda f, d: f.augment(), "broom::augment(fit)")
-    yield method("predict one row", n, lambda f, d: f.predict(d[:1]), "predict(fit, one)")
-    yield method("predict", n, lambda f, d: f.predict(d), "predict(fit, d)")
-    yield method(
-        "distribution().quantile",
-        n,
+METHODS = {
+    "summary": (lambda f, d: str(f.summary()), "capture.output(summary(fit))"),
+    "tidy with intervals": (lambda f, d: f.tidy(conf_int=True), "summary(fit); confint(fit)"),
+    "glance": (lambda f, d: f.glance(), "summary(fit); AIC(fit)"),
+    "vcov": (lambda f, d: f.vcov(), "vcov(fit)"),
+    "augment": (lambda f, d: f.augment(), "broom::augment(fit)"),
+    "studentized residuals": (lambda f, d: f.residuals("studentized"), "rstudent(fit)"),
+    "influence": (lambda f, d: f.influence(), "rstudent(fit); cooks.distance(fit)"),
+    "dfbetas": (lambda f, d: f.dfbetas(), "dfbetas(fit)"),
+    "model_matrix": (lambda f, d: f.model_matrix(), "model.matrix(fit)"),
+    "update": (lambda f, d: f.update(". ~ . - x4"), "update(fit, . ~ . - x4)"),
+    "predict one row": (lambda f, d: f.predict(d[:1]), "predict(fit, one)"),
+    "predict": (lambda f, d: f.predict(d), "predict(fit, d)"),
+    "predict with intervals": (
+        lambda f, d: f.predict(d, interval="confidence"),
+        "predict(fit, d, interval = 'confidence')",
+    ),
+    "distribution().quantile": (
         lambda f, d: f.distribution(d).quantile(0.95),
         "predict(fit, d, interval = 'prediction', level = 0.9)",
-    )
-    yield method("anova", n, lambda f, d: og.anova(f), "anova(fit)")
-
-
+    ),
+    "anova, type 2": (lambda f, d: og.anova(f, type=2), "car::Anova(fit)"),
+    "hypothesis": (
+        lambda f, d: og.hypothesis(f, "x0 = 2 * x1"),
+        "car::linearHypothesis(fit, 'x0 = 2 * x1')",
+    ),
+    "breusch_pagan": (lambda f, d: og.breusch_pagan(f), "lmtest::bptest(fit)"),
+    "table": (lambda f, d: og.table(f), "capture.output(summary(fit))"),
+}
 WORKLOADS = [
-    *(workload for rows in SIZES for workload in (*shapes(rows), *methods(rows))),
+    *(workload for rows in SIZES for workload in shapes(rows)),
+    *(method(name, rows, *both) for rows in SIZES for name, both in METHODS.items()),
     fit("500 columns", 10**4, lambda: regression(10**4, 500), f"y ~ {terms(500)}"),
 ]

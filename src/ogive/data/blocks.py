@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from ogive.data.progress import track
-from ogive.data.threads import capped_blas, parallel_map, single_blas_thread
+from ogive.data.threads import capped, parallel_map, single_blas_thread
 
 T = TypeVar("T")
 S = TypeVar("S")
@@ -81,8 +81,10 @@ class LocalBlocks(Blocks[T]):
         return self.first(step) if self.is_single else super().reduce(step, merge)
 
     def first(self, step: Callable[[T], S]) -> S:
+        if self.is_single:
+            return capped(step, self.items[0])
         # BLAS threads that are woken here would spin against ours in the passes that follow.
-        with capped_blas() if self.is_single else single_blas_thread:
+        with single_blas_thread:
             return step(self.items[0])
 
     def keep(self, transform: Callable[[T], S], cost: Callable[[S], int], budget: int) -> Blocks[S]:

@@ -147,7 +147,8 @@ class _BlasLimits:
 
 class _ThisThread(threading.local):
     def __init__(self) -> None:
-        self.is_worker, self.blas = False, _BlasLimits(per_thread=True)
+        self.is_worker = self.is_capped = False
+        self.blas = _BlasLimits(per_thread=True)
 
     def become_worker(self) -> None:
         self.is_worker = True
@@ -182,6 +183,18 @@ def capped_blas() -> AbstractContextManager[None]:
     if not is_capped or _thread.blas.is_held or (threads := get_threads()) >= _CPUS:
         return _UNLIMITED
     return _BlasAtMost(threads)
+
+
+def capped(work: Callable[..., S], /, *arguments: Any, **options: Any) -> S:
+    """Call `work` under `capped_blas`, which the calls inside it then need not look up again."""
+    if _thread.is_capped:
+        return work(*arguments, **options)
+    try:
+        _thread.is_capped = True
+        with capped_blas():
+            return work(*arguments, **options)
+    finally:
+        _thread.is_capped = False
 
 
 @contextmanager

@@ -23,8 +23,8 @@ class Tally(NamedTuple):
     @staticmethod
     def of(factor: Factor) -> Tally:
         codes = factor.codes
-        counts = np.bincount(codes[codes >= 0] if codes.min(initial=0) < 0 else codes, None)
-        counts = np.append(counts, np.zeros(len(factor.levels) - len(counts), np.intp))
+        present = codes[codes >= 0] if codes.min(initial=0) < 0 else codes
+        counts = np.bincount(present, minlength=len(factor.levels))
         return Tally(factor.levels, counts, factor.kind, factor.kind != "text")
 
     def merge(self, other: Tally) -> Tally:

@@ -143,20 +143,21 @@ class _Survey(NamedTuple):
         if terms.response is None:
             return None
         label = terms.response.text
-        if label in self.tallies:
+        if isinstance(self.shapes[label], Factor):
             return Coding(levels=self._levels(label, terms.response))
         return self._coding(label, terms.response)
 
     def _levels(self, label: str, node: Node) -> tuple[str, ...]:
-        tally = self.tallies[label]
+        if label not in self.tallies:
+            return LOGICAL_LEVELS
         if node.kind == "name":
-            refuse_numbers_as_text(label, tally)
-        return LOGICAL_LEVELS if tally.kind == "logical" else tally.ordered()
+            refuse_numbers_as_text(label, self.tallies[label])
+        return self.tallies[label].ordered()
 
     def _coding(self, label: str, node: Node) -> Coding:
         shape = self.shapes[label]
         if isinstance(shape, Factor):
-            return self._factor_coding(label, node)
+            return self._factor_coding(label, node, shape)
         if label in self.contrasts:
             raise OgiveError(f"contrasts= names '{label}', which is numeric. Use factor({label}).")
         if isinstance(shape, Columns):
@@ -164,7 +165,7 @@ class _Survey(NamedTuple):
         is_column = node.kind == "name" and node.value in self.source
         return _COARSE if is_column and self.source.is_single_precision(node.value) else _NUMERIC
 
-    def _factor_coding(self, label: str, node: Node) -> Coding:
+    def _factor_coding(self, label: str, node: Node, shape: Factor) -> Coding:
         levels = self._levels(label, node)
         if len(levels) < 2:
             raise OgiveError(
@@ -172,7 +173,7 @@ class _Survey(NamedTuple):
                 "nothing to compare it with. Remove it from the formula."
             )
         contrast, base = requested_contrast(node, levels)
-        usual = "poly" if self.tallies[label].kind == "ordered" else "treatment"
+        usual = "poly" if shape.kind == "ordered" else "treatment"
         contrast = contrast or self.contrasts.get(label, usual)
         if contrast == "poly" and len(levels) > MOST_POLYNOMIAL_LEVELS:
             raise OgiveError(
@@ -190,7 +191,11 @@ def _survey(
 ) -> _Survey:
     """Factors cost a pass, which finds the levels that remain once rows are left out."""
     shapes = frames.first(lambda frame: {label: frame.values[label][:0] for label in variables})
-    factors = [label for label, shape in shapes.items() if isinstance(shape, Factor)]
+    factors = [
+        label
+        for label, shape in shapes.items()
+        if isinstance(shape, Factor) and shape.kind != "logical"  # whose levels are known
+    ]
     if not factors:
         return _Survey(shapes, {}, source, contrasts)
 

@@ -80,14 +80,18 @@ def _off_the_ends(knots: Floats, low: float, high: float) -> list[float]:
     return knots.tolist()
 
 
-def _b_splines(state: State) -> Any:
-    """All B-splines on the knots, as one spline with a vector of values."""
+def _spline(knots: Floats, weights: Floats, degree: int) -> Any:
+    """One spline for each column of `weights`, which combines the B-splines on the knots."""
     from scipy.interpolate import BSpline
 
+    return BSpline.construct_fast(knots, np.ascontiguousarray(weights), degree)
+
+
+def _b_splines(state: State) -> Any:
     degree, (low, high) = state["degree"], state["boundary"]
-    knots = np.array([low] * (degree + 1) + state["interior"] + [high] * (degree + 1))
+    knots = np.array([low] * (degree + 1) + state["interior"] + [high] * (degree + 1), float)
     first = 0 if state["intercept"] else 1
-    return BSpline(knots, np.eye(len(knots) - degree - 1)[:, first:], degree)
+    return _spline(knots, np.eye(len(knots) - degree - 1)[:, first:], degree)
 
 
 def _as_columns(evaluate: Callable[[Floats], Floats]) -> Callable[[Value], Value]:
@@ -104,7 +108,7 @@ def _build_ns(state: State) -> Callable[[Value], Value]:
     splines, (low, high) = _b_splines(state), state["boundary"]
     # The combinations with no curvature at either end; the QR's choice among them is also R's.
     free = np.linalg.qr(splines([low, high], nu=2).T, "complete").Q[:, 2:]
-    natural = type(splines)(splines.t, splines.c @ free, 3)
+    natural = _spline(splines.t, splines.c @ free, 3)
     slopes = natural([low, high], nu=1)
 
     def evaluate(values: Floats) -> Floats:
@@ -127,11 +131,9 @@ def _learn_periodic(x: Argument, period: Argument, df: Argument = 6.0) -> State:
 
 def _build_periodic(state: State) -> Callable[[Value], Value]:
     """Cubic B-splines on evenly spaced knots, wrapped around, less one for the intercept."""
-    from scipy.interpolate import BSpline
-
     count, period = state["df"] + 1, state["period"]
     wrapped = np.eye(count)[np.arange(count + 3) % count, 1:]
-    splines = BSpline(np.arange(-3, count + 4) * period / count, wrapped, 3)
+    splines = _spline(np.arange(-3, count + 4) * period / count, wrapped, 3)
     return _as_columns(lambda values: splines(values % period))
 
 

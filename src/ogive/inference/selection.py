@@ -101,7 +101,8 @@ def step(
     fit = linear(fit, "step")
     check_choice("direction", direction, ("both", "backward", "forward"))
     check_choice("criterion", str(criterion).lower(), ("aic", "bic"))
-    if math.isnan(fit._glance()["aic"]) or not fit.df_residual or not fit.deviance:
+    is_scale_lost = not fit.df_residual and math.isfinite(fit.estimates.model_df)
+    if is_scale_lost or not math.isfinite(fit._glance()["aic"]):
         raise OgiveError(
             "This fit has no finite AIC (a quasi family, or a perfect fit). Use drop1()."
         )

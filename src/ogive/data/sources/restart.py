@@ -7,7 +7,7 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from ogive.data.sources.base import Source
-from ogive.data.threads import capped_blas
+from ogive.data.threads import capped
 from ogive.errors import OgiveError
 
 P = ParamSpec("P")
@@ -30,8 +30,7 @@ def restarting(function: Callable[P, T]) -> Callable[P, T]:
     @wraps(function)
     def run(*arguments: Any, **options: Any) -> T:
         try:
-            with capped_blas():
-                return function(*arguments, **options)
+            return capped(function, *arguments, **options)
         except Restart as restart:  # each time, one more column has its final type
             given, source = restart.given, restart.source
             if not any(it is given or it is source for it in (*arguments, *options.values())):
