@@ -36,7 +36,10 @@ cases <- c(
     "mpg ~ factor(cyl, levels = c(6, 8))", "mpg ~ C(factor(cyl), contr.sum) * wt", "mpg ~ C(factor(carb), helmert)",
     "mpg ~ C(factor(gear), poly)", "mpg ~ C(factor(carb), sum):wt + wt", "mpg ~ wt + I(2 * wt) + hp",
     "mpg ~ I(wt * 1e5) + I(hp * 0.0001) + I(qsec * 100000L) + I(drat * 1234567.125)", "am == 1 ~ wt",
-    "mpg ~ as.numeric(hp > 100) + as.numeric(as.character(cyl))", "mpg ~ factor(round(wt * 2)/2)", "mpg ~ hp:wt + wt + hp"
+    "mpg ~ as.numeric(hp > 100) + as.numeric(as.character(cyl))", "mpg ~ factor(round(wt * 2)/2)", "mpg ~ hp:wt + wt + hp",
+    "mpg ~ as.logical(am) + I(hp/IQR(hp)) + lgamma(carb)", "mpg ~ polym(wt, hp, degree = 2)",
+    "mpg ~ sinpi(qsec/12) + cospi(qsec/12) + sinh(wt) + cosh(drat) + acosh(carb)",
+    "qnorm(mpg/50) ~ pnorm(wt - 3) + atanh(hp/400)", "mpg ~ cut(hp, quantile(hp), include.lowest = TRUE)"
   ),
   case("iris",
     "Sepal.Length ~ .", "Sepal.Length ~ .^2", "Sepal.Length ~ Species * (Petal.Length + Petal.Width)",
@@ -52,7 +55,8 @@ cases <- c(
   case("airquality",
     "Ozone ~ .", "Ozone ~ Solar.R + poly(Temp, 2)", "log(Ozone) ~ ns(Wind, 3) + factor(Month)", "Temp ~ is.na(Ozone) + Wind",
     "Ozone ~ scale(Solar.R) + bs(Temp, 4)", "Temp ~ ns(Ozone, 3)", "Temp ~ I(Ozone > 50 | Wind < 8)",
-    "Temp ~ ifelse(is.na(Ozone), 0, Ozone)", "Temp ~ pmax(Ozone, Wind, na.rm = TRUE)"
+    "Temp ~ ifelse(is.na(Ozone), 0, Ozone)", "Temp ~ pmax(Ozone, Wind, na.rm = TRUE)",
+    "Temp ~ addNA(Ozone > 50) + addNA(Month)"
   ),
   case("prestige", "prestige ~ education + log(income) * type", "prestige ~ type/(education + women) - 1"),
   case("esoph", "ncases ~ agegp + alcgp + tobgp", "ncases ~ agegp * alcgp", "ncontrols ~ ordered(agegp) + agegp:ncases"),

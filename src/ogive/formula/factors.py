@@ -121,6 +121,20 @@ def _build_factor(state: State) -> Callable[[Value], Factor]:
     return apply
 
 
+def _build_with_gaps(state: State) -> Callable[[Value], Factor]:
+    """Like a factor, with the missing values as one more level."""
+    make = _build_factor(state)
+
+    def apply(x: Value) -> Factor:
+        factor = make(x)
+        if "NA" in factor.levels:
+            raise Misuse("the column has the text 'NA' already. Make those values missing first.")
+        codes = np.where(factor.codes < 0, len(factor.levels), factor.codes)
+        return Factor(codes, (*factor.levels, "NA"), factor.kind)
+
+    return apply
+
+
 def _learn_interaction(
     first: Argument, *others: Argument, drop: Argument = False, sep: Argument = "."
 ) -> State:
@@ -258,6 +272,7 @@ FACTORS = {
     "droplevels": _AS_FACTOR,
     "ordered": Learner(_learn_ordered, _build_factor),
     "as.ordered": Learner(lambda x: _learn_ordered(x), _build_factor),
+    "addNA": Learner(_AS_FACTOR.learn, _build_with_gaps),
     "relevel": Learner(_learn_relevel, _build_factor),
     "C": Learner(_learn_contrasted, _build_factor),
     "interaction": Learner(_learn_interaction, _build_interaction),

@@ -89,7 +89,8 @@ def _full(keyword: str, known: list[str]) -> str:
     plain = keyword.lower().replace("_", ".")
     found = [plain] if plain in known else [name for name in known if name.startswith(plain)]
     if len(found) != 1:
-        raise Misuse(f"it has no argument '{keyword}'. {did_you_mean(keyword, known)}")
+        gaps = "addNA() makes missing values a level." if plain == "exclude" else ""
+        raise Misuse(f"it has no argument '{keyword}'. {gaps or did_you_mean(keyword, known)}")
     return found[0]
 
 

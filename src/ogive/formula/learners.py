@@ -83,7 +83,9 @@ def _extreme(pick: Callable[..., float], field: str) -> Learner:
     return Learner(learn)
 
 
-def _quantile(x: Argument, probs: Argument, *, na_rm: Argument = True) -> Any:
+def _quantile(
+    x: Argument, probs: Argument = (0.0, 0.25, 0.5, 0.75, 1.0), *, na_rm: Argument = True
+) -> Any:
     shares = finite_constants(probs, "probs")
     if not all(0 <= share <= 1 for share in shares):
         raise Misuse("probs must be between 0 and 1.")
@@ -119,5 +121,6 @@ SUMMARIES = {
     "max": _extreme(max, "max"),
     "median": Learner(lambda x, *, na_rm=True: _quantile(x, 0.5)),
     "quantile": Learner(_quantile),
+    "IQR": Learner(lambda x, *, na_rm=True: float(np.ptp(_quantile(x, (0.25, 0.75))))),
     "scale": Learner(_learn_scale, _build_scale),
 }

@@ -8,6 +8,7 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from ogive.data.columns import Factor, Floats, collation_key, logical
 from ogive.data.labels import level_label
@@ -70,6 +71,10 @@ def _connect(decisive: bool, left: Value, right: Value) -> Value:
     a, b = defined(numbers(left)), defined(numbers(right))
     settled = (np.abs(a) > 0) | (np.abs(b) > 0) if decisive else (a == 0) | (b == 0)
     return truth(settled == decisive, ~settled & (np.isnan(a) | np.isnan(b)), left, right)
+
+
+def _beside_zero(test: Callable[[Any, Any], Any], value: Value) -> Value:
+    return _compare(test, like_inputs(numbers(value), value), 0.0)
 
 
 def _is_in(value: Value, choices: Value) -> Value:
@@ -202,12 +207,18 @@ BINARY: dict[str, Callable[[Value, Value], Value]] = {
 UNARY: dict[str, Callable[[Value], Value]] = {
     "-": elementwise(np.negative),
     "+": elementwise(np.positive),
-    "!": lambda value: _compare(operator.eq, like_inputs(numbers(value), value), 0.0),
+    "!": partial(_beside_zero, operator.eq),
 }
 _MATHEMATICS = {
     **{name: getattr(np, name) for name in ("log2", "log10", "log1p", "exp", "expm1", "sqrt")},
-    **{name: getattr(np, name) for name in ("abs", "sign", "sin", "cos", "tan", "tanh")},
-    **{name: getattr(np, name) for name in ("asin", "acos", "atan", "asinh", "floor", "trunc")},
+    **{name: getattr(np, name) for name in ("abs", "sign", "sin", "cos", "tan", "floor", "trunc")},
+    **{name: getattr(np, name) for name in ("asin", "acos", "atan", "sinh", "cosh", "tanh")},
+    **{name: getattr(np, name) for name in ("asinh", "acosh", "atanh")},
+    "sinpi": lambda x: special.sindg(180 * x),  # exactly zero where it should be
+    "cospi": lambda x: special.cosdg(180 * x),
+    "lgamma": special.gammaln,
+    "pnorm": special.ndtr,
+    "qnorm": special.ndtri,
     "ceiling": np.ceil,
     "qlogis": lambda p: np.log(p) - np.log1p(-p),
     "plogis": lambda x: 1 / (1 + np.exp(-x)),
@@ -219,6 +230,7 @@ ROW_WISE: dict[str, Callable[..., Value]] = {
     "c": combine,
     "seq": seq,
     "is.na": is_na,
+    "as.logical": lambda x: _beside_zero(operator.ne, x),
     "ifelse": ifelse,
     "log": log,
     "round": round_,

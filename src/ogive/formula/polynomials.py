@@ -109,4 +109,4 @@ def _product(bases: list[Floats], powers: tuple[int, ...]) -> Floats:
     return np.prod([basis[power - 1] for basis, power in pairs if power], axis=0)
 
 
-POLYNOMIALS = {"poly": Learner(_learn_poly, _build_poly)}
+POLYNOMIALS = dict.fromkeys(("poly", "polym"), Learner(_learn_poly, _build_poly))

@@ -128,7 +128,7 @@ class Scope:
         if function is None:
             raise OgiveError(
                 f"'{node.value}' is not a formula function. {did_you_mean(node.value, FUNCTIONS)} "
-                f"To use your own, pass env={{'{node.value}': function}}."
+                f"Or compute the term as a column first, or pass env={{'{node.value}': function}}."
             )
         return function
 
