@@ -45,6 +45,13 @@ def streamed(data):
     return StreamSource(scan(data.lazy()), None)
 
 
+def as_file(data, folder, monkeypatch):
+    """Parquet that is read again in each pass, and of which the pilot sees only a part."""
+    monkeypatch.setattr("ogive.solvers.scoring.pilot._READ_ROWS", len(data) // 2)
+    data.write_parquet(folder / "rows.parquet")
+    return StreamSource(scan(folder / "rows.parquet"), None)
+
+
 def numbers(fit):
     table = fit.tidy()
     return np.r_[table["estimate"], table["std_error"], fit.deviance, fit.null_deviance]
@@ -107,19 +114,28 @@ SHAPES = {
     [(kind, "plain") for kind in KINDS]
     + [(kind, shape) for kind in ("binomial", "quasipoisson") for shape in list(SHAPES)[1:]],
 )
-def test_the_shortcuts_for_many_rows_change_nothing(kind, shape, monkeypatch):
+def test_the_shortcuts_for_many_rows_change_nothing(kind, shape, tmp_path, monkeypatch):
     data = SHAPES[shape](simulated(kind, 100_000))
-    quick = [numbers(og.glm(FORMULA, given, kind)) for given in (data, streamed(data))]
-    monkeypatch.setattr("ogive.solvers.scoring.survey._MANY_ROWS", 10**9)
-    assert_allclose(quick, [numbers(og.glm(FORMULA, data, kind))] * 2, 2e-7)
+    inputs = data, streamed(data), as_file(data, tmp_path, monkeypatch)
+    quick = [numbers(og.glm(FORMULA, given, kind)) for given in inputs]
+    monkeypatch.setattr("ogive.solvers.scoring.survey.MANY_ROWS", 10**9)
+    assert_allclose(quick, [numbers(og.glm(FORMULA, data, kind))] * 3, 5e-9)
 
 
-def test_many_rows_take_few_passes(monkeypatch):
-    source, passes = streamed(simulated("binomial", 200_000)), []
+@pytest.mark.parametrize(
+    ("kind", "shape", "most"),
+    [
+        *((kind, "plain", 2) for kind in ("binomial", "binomial(cloglog)", "gamma(log)")),
+        ("binomial", "sorted", 4),
+        ("negative_binomial", "plain", 4),
+    ],
+)
+def test_a_long_file_is_read_few_times(kind, shape, most, tmp_path, monkeypatch):
+    source, passes = as_file(SHAPES[shape](simulated(kind, 800_000)), tmp_path, monkeypatch), []
     batches = source.batches
     monkeypatch.setattr(source, "batches", lambda names: passes.append(1) or batches(names))
-    og.glm("y ~ x + z", source, "binomial")
-    assert len(passes) <= 5  # the first of which reads only the first rows
+    og.glm("y ~ x + z", source, kind)
+    assert len(passes) <= most + 2  # two of which stop early: for the types, and for the pilot
 
 
 def test_many_columns():

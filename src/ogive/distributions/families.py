@@ -179,7 +179,7 @@ class Binomial(Family):
 
     def first_guess(self, y: Floats, w: Floats | None, average: float) -> Floats:
         trials = 1 if w is None else np.where(y * (1 - y) > 0, w, 1)
-        return (trials * y + 0.5) / (trials + 1)
+        return (trials * y + (average if 0 < average < 1 else 0.5)) / (trials + 1)
 
 
 class Poisson(Family):

@@ -24,6 +24,7 @@ from ogive.models.glm_response import as_proportions, check_kind, checked
 from ogive.models.groups import by_group
 from ogive.numerics.matrix import Place, Rows
 from ogive.solvers.scoring.likelihood import held
+from ogive.solvers.scoring.pilot import pilot_of
 from ogive.solvers.scoring.solve import solve
 from ogive.solvers.scoring.survey import Offer, survey
 
@@ -98,9 +99,11 @@ def _fit(call: Call, data: ModelData, family: Family) -> GeneralizedLinearModel:
         surveyed = survey(blocks.map(Offer.of), family)
     else:
         blocks, source = data.rows.map(as_proportions), data.source
-        surveyed = survey(
-            _offers(data, accepted), family, source.size if source.in_memory else None
-        )
+        # The first rows of files come cheap, as those of a query or on a cluster may not.
+        is_files = source.paths and not source.in_memory
+        pilot = pilot_of(data.rows.map(accepted), family) if is_files else None
+        offers = _offers(data, accepted, pilot is not None)
+        surveyed = survey(offers, family, source.size if source.in_memory else None, pilot)
     totals = surveyed.totals
     common = common_fields(call, data, totals.counts)
     found = solve(
@@ -132,10 +135,10 @@ def _fit(call: Call, data: ModelData, family: Family) -> GeneralizedLinearModel:
     )
 
 
-def _offers(data: ModelData, accepted: Callable[[Rows], Rows]) -> Blocks[Offer]:
+def _offers(data: ModelData, accepted: Callable[[Rows], Rows], in_full: bool) -> Blocks[Offer]:
     """The blocks for the first pass, which checks the response and draws a sample."""
     design = data.design
-    if design.encoder.dense_width != len(design.names):
+    if in_full or design.encoder.dense_width != len(design.names):
         return data.rows.map(lambda rows: Offer.of(accepted(rows)))
     bare = replace(design, formula=f"{design.response_label} ~ 0", codings={})
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from ogive.distributions.families import Family
 from ogive.errors import OgiveError
 from ogive.solvers.scoring import boundary
 from ogive.solvers.scoring.likelihood import Likelihood
-from ogive.solvers.scoring.newton import Iterate, iterates
+from ogive.solvers.scoring.newton import Iterate, Summit, iterates
 from ogive.solvers.scoring.separation import Separation, find_separation, separated_levels
 from ogive.solvers.scoring.start import Start
 from ogive.solvers.scoring.survey import Totals
@@ -22,16 +21,6 @@ from ogive.solvers.scoring.survey import Totals
 _DRIFT = 1e-4
 _MOST_BLOCKED_STEPS = 4
 _MANY_ITERATIONS = 60
-
-
-class Summit(NamedTuple):
-    """Where a climb ended."""
-
-    last: Iterate
-    iterations: int
-    point: Floats
-    on_boundary: int = 0  # rows
-    is_flat: bool = False  # whether only rounding holds some direction in place
 
 
 def climb(likelihood: Likelihood, start: Start, totals: Totals) -> Summit | Separation:
@@ -76,8 +65,6 @@ def _ascend(
         deviance = abs(here.surface.deviance)
         if count == 1:
             first_deviance = deviance
-        if last := start.after_last_step(here):
-            return Summit(last, count, here.target)
         if start.is_hastened and _has_arrived(likelihood, here):
             return Summit(here, count, here.target)
         is_crawling = here.is_scoring and here.gain > 1e-16 * deviance and count < _MANY_ITERATIONS

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from ogive.data.blocks import Blocks, LocalBlocks, add, even_slices
 from ogive.data.columns import Floats
-from ogive.distributions.families import Family, Terms
+from ogive.distributions.families import Family
 from ogive.numerics.basis import Basis
 from ogive.numerics.matrix import Matrix, Rows
 from ogive.numerics.products import Products, products
@@ -21,7 +21,6 @@ from ogive.solvers.scoring.newton import Surface
 T = TypeVar("T")
 
 _KEPT_BYTES = 2**22
-_SMALL_VALUES = 2**14
 _PIECE_ROWS = 26_000
 
 
@@ -32,46 +31,57 @@ class Likelihood:
     blocks: Blocks[Rows]
     family: Family
     shape: Matrix  # the working columns of few rows or none
+    with_expected: bool = False  # whether the expected information comes along with the observed
 
     @classmethod
-    def of(cls, blocks: Blocks[Rows], family: Family, basis: Basis) -> Self:
+    def of(
+        cls, blocks: Blocks[Rows], family: Family, basis: Basis, with_expected: bool = False
+    ) -> Self:
         """From blocks of the model's own columns."""
-        if isinstance(blocks, _Small) and basis.apply(blocks.rows.x) is blocks.rows.x:
-            return cls(blocks, family, blocks.rows.x)
         working = held(blocks, lambda rows: Rows(basis.apply(rows.x), *rows[1:5]))
-        return cls(working, family, working.first(lambda rows: rows.x.without_rows()))
+        shape = working.first(lambda rows: rows.x if blocks.is_single else rows.x.without_rows())
+        return cls(working, family, shape, with_expected)
 
     def __call__(self, point: Floats, observed: bool) -> Surface:
         family = self.family
+        observed &= not family.is_canonical
+        is_both = observed and self.with_expected
 
-        def terms(y: Floats, eta: Floats) -> Terms:
-            if family.allows(eta):
-                return family.terms(y, eta, observed)
-            return Terms(np.full(len(y), math.inf), np.zeros(len(y)), np.zeros(len(y)))
+        def terms(y: Floats, eta: Floats) -> tuple[Floats, ...]:
+            mean = family.link.mean(eta)
+            deviance = family.deviance(y, mean) if family.allows(eta) else np.full(len(y), np.inf)
+            expected = family.derivatives(y, eta, mean)[1:] if is_both else ()
+            return deviance, *family.derivatives(y, eta, mean, observed), *expected
 
-        # Pearson's statistic needs the expected information, and only the dispersion needs it.
-        with_pearson = not family.fixed_dispersion and (family.is_canonical or not observed)
-        return self.total(point, terms, with_pearson)
+        return self.total(point, terms, ends_in_expected=is_both or not observed)
 
     def total(
-        self, point: Floats, terms: Callable[[Floats, Floats], Terms], with_pearson: bool = False
+        self,
+        point: Floats,
+        terms: Callable[[Floats, Floats], tuple[Floats, ...]],
+        ends_in_expected: bool = False,
     ) -> Surface:
-        """The sum of any `terms` of the response and the linear predictor."""
+        """The sum of each row's deviance, score and information, of which there may be two."""
+        # Pearson's statistic needs the expected information, and only the dispersion needs it.
+        with_pearson = ends_in_expected and not self.family.fixed_dispersion
 
-        def step(rows: Rows) -> tuple[float, Floats, Products, float]:
+        def step(rows: Rows) -> tuple[float, Floats, float, tuple[Products, ...]]:
             rows = rows.with_weight()
             with np.errstate(all="ignore"):
-                deviance, score, information = terms(rows.y, predictor(rows, point))
+                deviance, score, *informations = terms(rows.y, predictor(rows, point))
                 weighted = rows.weighted(score)
                 return (
                     weighted_sum(rows, deviance),
                     rows.x.transposed_times(weighted),
-                    products(rows.x, rows.weighted(information)),
-                    float(weighted @ (score / information)) if with_pearson else math.nan,
+                    float(weighted.dot(score / informations[-1])) if with_pearson else math.nan,
+                    tuple([products(rows.x, rows.weighted(each)) for each in informations]),
                 )
 
-        deviance, score, information, pearson = self.reduce(step)
-        return Surface(deviance, score, information.compact(self.shape), pearson)
+        deviance, score, pearson, sums = self.reduce(step)
+        squares = [each.compact(self.shape) for each in sums]
+        return Surface(
+            deviance, score, squares[0], pearson, squares[-1] if ends_in_expected else None
+        )
 
     def reduce(self, step: Callable[[Rows], T]) -> T:
         """The sum of a step with many temporary arrays, taken on pieces that keep them small."""
@@ -116,29 +126,10 @@ class Likelihood:
         return found[:, 0], found[:, 1:]
 
 
-class _Small(Blocks[Rows]):
-    """One block that is too small for BLAS to use threads on, so that a pass is a plain call."""
-
-    is_single = True
-
-    def __init__(self, rows: Rows) -> None:
-        self.rows = rows
-
-    def first(self, step: Callable[[Rows], T]) -> T:
-        return step(self.rows)
-
-    def results(self, step: Callable[[Rows], T]) -> Iterator[T]:
-        return iter((step(self.rows),))
-
-    def reduce(self, step: Callable[[Rows], T], merge: Callable[[T, T], T] = add) -> T:
-        return step(self.rows)
-
-
 def held(blocks: Blocks[Rows], transform: Callable[[Rows], Rows]) -> Blocks[Rows]:
     """The blocks seen through `transform`, which is not run again on those that are small."""
     if blocks.is_single:
-        rows = blocks.first(transform)
-        return _Small(rows) if rows.x.dense.size <= _SMALL_VALUES else LocalBlocks([rows])
+        return LocalBlocks([blocks.first(transform)])
     return blocks.keep(transform, lambda rows: rows.x.dense.nbytes + 4 * rows.y.nbytes, _KEPT_BYTES)
 
 
@@ -150,4 +141,4 @@ def predictor(rows: Rows, point: Floats) -> Floats:
 
 def weighted_sum(rows: Rows, values: Floats) -> float:
     """The sum of `values` times the weights."""
-    return float(values.sum() if rows.w is None else values @ rows.w)
+    return float(values.sum() if rows.w is None else values.dot(rows.w))

@@ -25,6 +25,7 @@ class Surface(NamedTuple):
     score: Floats
     information: Square
     pearson: float = math.nan
+    expected: Square | None = None  # the expected information, if the pass gave that too
 
 
 # From a point, and whether the observed information is wanted rather than the expected.
@@ -47,6 +48,16 @@ class Iterate(NamedTuple):
     @property
     def target(self) -> Floats:
         return self.point + self.step
+
+
+class Summit(NamedTuple):
+    """Where a climb ended."""
+
+    last: Iterate
+    iterations: int
+    point: Floats
+    on_boundary: int = 0  # rows
+    is_flat: bool = False  # whether only rounding holds some direction in place
 
 
 def iterates(
@@ -132,7 +143,7 @@ def restricted(objective: Objective, origin: Floats, axes: Floats) -> Objective:
     """The objective at `origin + axes @ point`."""
 
     def on_axes(point: Floats, observed: bool) -> Surface:
-        deviance, score, information, pearson = objective(origin + axes @ point, observed)
-        return Surface(deviance, score @ axes, axes.T @ information @ axes, pearson)
+        found = objective(origin + axes @ point, observed)
+        return Surface(found.deviance, found.score @ axes, axes.T @ found.information @ axes)
 
     return on_axes

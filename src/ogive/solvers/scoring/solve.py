@@ -18,14 +18,14 @@ from ogive.numerics.compact import Compact, Square
 from ogive.numerics.least_squares import least_squares
 from ogive.numerics.matrix import Rows
 from ogive.solvers.scoring import boundary
-from ogive.solvers.scoring.climb import Summit, climb
+from ogive.solvers.scoring.climb import climb
 from ogive.solvers.scoring.likelihood import Likelihood
-from ogive.solvers.scoring.newton import embedded, iterates, light_steps
+from ogive.solvers.scoring.newton import Iterate, Summit, embedded, iterates, light_steps
+from ogive.solvers.scoring.sample import approach, from_afar, home_in, settled
 from ogive.solvers.scoring.separation import Separation, find_separation, separated_levels
-from ogive.solvers.scoring.start import Start, approach, from_responses
+from ogive.solvers.scoring.start import Start, from_responses
 from ogive.solvers.scoring.survey import Offer, Survey, Totals, survey
-
-_MOST_SAMPLE_ITERATIONS = 12
+from ogive.solvers.scoring.theta import JointLikelihood, first_theta, lacks_theta
 
 
 class Optimum(NamedTuple):
@@ -55,33 +55,29 @@ def solve(
     """
     if family.name == "gaussian" and family.is_canonical:
         return _by_least_squares(blocks, family)
-    totals, sample = surveyed or survey(blocks.map(Offer.of), family)
-    needs_theta = isinstance(family, NegativeBinomial) and math.isnan(family.theta)
+    surveyed = surveyed or survey(blocks.map(Offer.of), family)
+    totals, needs_theta = surveyed.totals, lacks_theta(family)
     first = Poisson(family.link) if needs_theta else family
-    start, hint = _begin(blocks, sample, first, totals)
+    start, sample, near = _begin(blocks, surveyed, first)
     likelihood = Likelihood.of(blocks, first, start.basis)
-    found = None
-    if hint is not None:
-        found = separated_levels(likelihood) or find_separation(likelihood, hint, start.units)
-    if found is None and is_cheap:
-        start = _hastened(likelihood, start)
+    found: Summit | Separation | None = None
+    if sample is not None and near is not None:
+        if needs_theta and (joint := _theta_by_sample(likelihood, sample, near, totals)):
+            return _with_theta(likelihood, start, joint)
+        point = approach(likelihood.score, near) if is_cheap else near.target
+        found = home_in(replace(likelihood, with_expected=True), sample, point)
+    elif near is not None:  # the sample seems to be separated
+        found = separated_levels(likelihood) or find_separation(likelihood, near.step, start.units)
+    elif is_cheap and first.is_natural:
+        point = light_steps(likelihood.score, start.point, start.whitener, math.inf, 2)
+        start = start._replace(point=point, is_hastened=True)
     summit = found or climb(likelihood, start, totals)
     if isinstance(summit, Separation):
         rest = solve(likelihood.blocks.map(summit.remaining), family, None, is_cheap)
         return _at_limit(rest, start, summit)
     if needs_theta:
-        return _with_theta(likelihood, start, summit, totals)
+        return _with_theta(likelihood, start, _theta_by_climb(likelihood, start, summit, totals))
     return _finish(likelihood, start, summit)
-
-
-def _hastened(likelihood: Likelihood, start: Start) -> Start:
-    """Further on, by passes for the score alone."""
-    if start.sample is not None:
-        return start._replace(point=approach(likelihood.score, start))
-    if not likelihood.family.is_natural:
-        return start
-    point = light_steps(likelihood.score, start.point, start.whitener, math.inf, 2)
-    return start._replace(point=point, is_hastened=True)
 
 
 def least_deviance(likelihood: Likelihood, point: Floats, dispersion: float) -> float | None:
@@ -99,25 +95,26 @@ def _by_least_squares(blocks: Blocks[Rows], family: Family) -> Optimum:
 
 
 def _begin(
-    blocks: Blocks[Rows], sample: Blocks[Rows] | None, family: Family, totals: Totals
-) -> tuple[Start, Floats | None]:
-    """The start, from the sample if that can be, and any direction that separates the sample."""
-    if sample is None or boundary.is_bounded(family):
-        return from_responses(blocks, family, totals.average), None
-    start = from_responses(sample, family, totals.average)
-    if start.basis.rank < start.basis.width:  # only all the rows can say what is aliased
+    blocks: Blocks[Rows], surveyed: Survey, family: Family
+) -> tuple[Start, Likelihood | None, Iterate | None]:
+    """The start; the sample, if that has an optimum; and how far the sample has led."""
+    totals, drawn, pilot, surface = surveyed
+    if drawn is None or boundary.is_bounded(family):
+        return from_responses(blocks, family, totals.average), None, None
+    if pilot is not None and surface is not None:
+        sample = Likelihood.of(drawn, family, pilot.basis, True)
+        if here := from_afar(sample, pilot.point, surface):
+            return Start(pilot.basis, here.target, here.whitener), sample, here
+    start = from_responses(drawn, family, totals.average)
+    if not 0 < start.basis.rank == start.basis.width:  # only all the rows can say what is aliased
         whole = from_responses(blocks, family, totals.average)
-        if not np.array_equal(start.basis.kept, whole.basis.kept):
-            return whole, None
-    likelihood = Likelihood.of(sample, family, start.basis)
-    step = None
-    for here in islice(iterates(likelihood, start.point), _MOST_SAMPLE_ITERATIONS):
-        if here.drift < 0.1:
-            return Start(
-                start.basis, here.target, here.whitener, likelihood, here.surface.deviance
-            ), None
-        step = here.step
-    return start, step
+        if not (whole.basis.rank and np.array_equal(start.basis.kept, whole.basis.kept)):
+            return whole, None, None
+    sample = Likelihood.of(drawn, family, start.basis)
+    here, is_near = settled(sample, start.point)
+    if here is None or not is_near:
+        return start, None, here
+    return Start(start.basis, here.target, here.whitener), replace(sample, with_expected=True), here
 
 
 def _finish(likelihood: Likelihood, start: Start, summit: Summit) -> Optimum:
@@ -125,11 +122,13 @@ def _finish(likelihood: Likelihood, start: Start, summit: Summit) -> Optimum:
     family, last, point, basis = likelihood.family, summit.last, summit.point, start.basis
     surface, whitener = last.surface, last.whitener
     deviance = surface.deviance - last.gain
-    if not family.is_canonical:
+    if surface.expected is None:
         surface = likelihood(point, False)
         if math.isinf(surface.deviance):  # rounding took the last step over the boundary
             surface = likelihood(point := last.point, False)
-        deviance, whitener = surface.deviance, whiten(surface.information)
+        deviance = surface.deviance
+    if not family.is_canonical and surface.expected is not None:
+        whitener = whiten(surface.expected)
     bread = whitener.inverse()
     flat: tuple[int, ...] = ()
     if summit.is_flat:
@@ -139,20 +138,42 @@ def _finish(likelihood: Likelihood, start: Start, summit: Summit) -> Optimum:
     return Optimum(basis.coef(point), basis, point, bread, *found, summit.on_boundary, flat)
 
 
-def _with_theta(poisson: Likelihood, start: Start, summit: Summit, totals: Totals) -> Optimum:
-    """Go on from the Poisson fit to the negative binomial."""
-    from ogive.solvers.scoring.theta import JointLikelihood, first_theta
+def _theta_by_sample(
+    poisson: Likelihood, sample: Likelihood, near: Iterate, totals: Totals
+) -> Summit | None:
+    """The optimum with log(theta), if the sample leaves no doubt that it is finite."""
+    theta = first_theta(sample, near.target)
+    if math.isinf(theta):
+        return None
+    guide = JointLikelihood(sample.blocks, sample.family, sample.shape)
+    here, is_near = settled(guide, np.append(near.target, math.log(theta)))
+    size = sample.blocks.reduce(lambda rows: rows.x.size)
+    if here is None or not is_near or here.variances[-1] * totals.weight > 0.04 * size:
+        return None
+    joint = JointLikelihood(poisson.blocks, poisson.family, poisson.shape)
+    return home_in(joint, guide, here.target, 1e-7)  # a pass for the errors is still to come
 
-    theta, error = first_theta(poisson, summit.point), math.nan
-    if math.isfinite(theta):
-        joint = JointLikelihood(poisson.blocks, poisson.family, poisson.shape)
-        point = np.append(summit.point, math.log(theta))
-        found = climb(joint, start._replace(point=point, sample=None, is_hastened=False), totals)
-        assert isinstance(found, Summit)  # the Poisson fit would have met any separation
-        theta = math.exp(found.point[-1])
-        error = theta / math.sqrt(found.last.surface.information[-1, -1])
-        last = found.last._replace(point=found.last.point[:-1])
-        summit = found._replace(last=last, point=found.point[:-1])
+
+def _theta_by_climb(poisson: Likelihood, start: Start, summit: Summit, totals: Totals) -> Summit:
+    """From the Poisson fit to the optimum with log(theta), unless that is infinite."""
+    theta = first_theta(poisson, summit.point)
+    if math.isinf(theta):
+        return summit
+    joint = JointLikelihood(poisson.blocks, poisson.family, poisson.shape)
+    point = np.append(summit.point, math.log(theta))
+    found = climb(joint, start._replace(point=point, is_hastened=False), totals)
+    assert isinstance(found, Summit)  # the Poisson fit would have met any separation
+    return found
+
+
+def _with_theta(poisson: Likelihood, start: Start, summit: Summit) -> Optimum:
+    """The negative binomial fit, from a summit that lacks log(theta) if that is infinite."""
+    theta, error = math.inf, math.nan
+    if len(summit.point) > start.basis.rank:
+        theta = math.exp(summit.point[-1])
+        error = theta / math.sqrt(summit.last.surface.information[-1, -1])
+        last = summit.last._replace(point=summit.last.point[:-1])
+        summit = summit._replace(last=last, point=summit.point[:-1])
     final = replace(poisson, family=NegativeBinomial(poisson.family.link, theta))
     return _finish(final, start, summit)._replace(theta_error=error)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +14,16 @@ from ogive.distributions.families import Binomial, Family
 from ogive.numerics.least_squares import Counts
 from ogive.numerics.matrix import Matrix, Rows
 from ogive.solvers.scoring.likelihood import weighted_sum
+from ogive.solvers.scoring.newton import Surface
+from ogive.solvers.scoring.pilot import Pilot
 
 # Above this many rows, passes are worth saving.
-_MANY_ROWS = 2**16
+MANY_ROWS = 2**16
 _SAMPLE_ROWS = 40_000
+# Of longer data the sample is this share, which saves more on their passes than it costs.
+_LEAST_SHARE = 1 / 16
 _MOST_SAMPLE_VALUES = 2**23
+_MOST_SHARE_VALUES = 2**22
 _LEAST_ROWS_A_COLUMN = 30
 _PIECE_ROWS = 20_000
 
@@ -46,6 +50,8 @@ class Totals(NamedTuple):
 class Survey(NamedTuple):
     totals: Totals
     sample: Blocks[Rows] | None  # weighted to stand for all rows; None if it would not help
+    pilot: Pilot | None = None
+    surface: Surface | None = None  # of all rows, at the pilot's optimum
 
 
 class Offer(NamedTuple):
@@ -74,26 +80,36 @@ class _Draw(NamedTuple):
         return _Draw(self.rows.take(kept), self.tickets[kept], self.boosts[kept], self.end)
 
 
-def survey(offers: Blocks[Offer], family: Family, length: int | None = None) -> Survey:
-    """One pass.
+def survey(
+    offers: Blocks[Offer], family: Family, length: int | None = None, pilot: Pilot | None = None
+) -> Survey:
+    """One pass. With a `pilot`, the offers must have all their columns.
 
     Unless the `length` of the data is known, each block draws as if it were the last, and the
     surplus is dropped as the pass goes on.
     """
-    if offers.is_single or (length is not None and length <= _MANY_ROWS):
+    if offers.is_single or (length is not None and length <= MANY_ROWS):
         return Survey(offers.reduce(lambda offer: _totals(offer.rows, family)), None)
-    parts = offers.results(lambda offer: (_totals(offer.rows, family), _draw(offer, length or 1)))
-    totals, draw = next(parts)
-    draws, size, due = [draw], _sample_size(draw.rows.x), 2 * draw.end
+
+    def step(offer: Offer) -> tuple[Any, _Draw]:
+        surface = 0 if pilot is None else pilot.surface(offer.rows)
+        return (_totals(offer.rows, family), surface), _draw(offer, length or 1)
+
+    parts = offers.results(step)
+    sums, draw = next(parts)
+    draws, shape, due = [draw], draw.rows.x, 2 * draw.end
     for more, draw in parts:
-        totals = add(totals, more)
+        sums = add(sums, more)
         draws.append(draw)
         if draw.end > due:
-            draws, due = [d.thinned(size / draw.end) for d in draws], 2 * draw.end
-    size = min(size, totals.counts.rows // 6)
-    if totals.counts.rows <= _MANY_ROWS or size < _LEAST_ROWS_A_COLUMN * draw.rows.x.width:
+            rate, due = _sample_size(shape, draw.end) / draw.end, 3 * draw.end // 2
+            for place, each in enumerate(draws):
+                draws[place] = each.thinned(rate)
+    totals, surface = sums
+    size = min(_sample_size(shape, draw.end), totals.counts.rows // 6)
+    if totals.counts.rows <= MANY_ROWS or size < _LEAST_ROWS_A_COLUMN * shape.width:
         return Survey(totals, None)
-    return Survey(totals, _as_sample(draws, size / draw.end))
+    return Survey(totals, _as_sample(draws, size / draw.end), pilot, surface or None)
 
 
 def _totals(block: Rows, family: Family) -> Totals:
@@ -113,10 +129,11 @@ def _fractions(rows: Rows, family: Family) -> int:
     return int(np.count_nonzero(np.abs(counts - np.rint(counts)) > 1e-3))
 
 
-def _sample_size(x: Matrix) -> int:
+def _sample_size(x: Matrix, length: int) -> int:
     stored = len(x.dense) + 2 * len(x.cells) + 4
     wanted = max(min(2000 * x.width, _SAMPLE_ROWS), 2 * _LEAST_ROWS_A_COLUMN * x.width, 2**14)
-    size = min(wanted, _MOST_SAMPLE_VALUES // stored)
+    share = min(int(length * _LEAST_SHARE), _MOST_SHARE_VALUES // stored)
+    size = min(max(wanted, share), _MOST_SAMPLE_VALUES // stored)
     # A sample says too little about each level of a large factor, whose passes are light anyway.
     return size if size >= _LEAST_ROWS_A_COLUMN * x.width and x.large_factor() is None else 0
 
@@ -129,7 +146,7 @@ def _draw(offer: Offer, length: int) -> _Draw:
     if len(boosts) > 1:
         tickets /= boosts
     end, shape = max(place.start + place.size, length), offer.take(np.arange(0)).x
-    kept = np.flatnonzero(tickets < _sample_size(shape) / end)
+    kept = np.flatnonzero(tickets < _sample_size(shape, end) / end)
     rows = Rows(*offer.take(kept)[:4])
     return _Draw(rows, tickets[kept], np.broadcast_to(boosts, len(tickets))[kept], end)
 
@@ -149,13 +166,18 @@ def _boosts(rows: Rows) -> Floats:
 
 
 def _as_sample(draws: list[_Draw], rate: float) -> Blocks[Rows]:
-    draws = [draw.thinned(rate) for draw in draws]
-    rows = _joined([draw.rows for draw in draws])
-    chances = np.minimum(rate * np.concatenate([draw.boosts for draw in draws]), 1)
-    rows = rows._replace(w=rows.weighted(1 / chances)).with_weight()
-    count = -(-rows.x.size // _PIECE_ROWS) or 1
-    ends = np.linspace(0, rows.x.size, count + 1).astype(int)
-    return LocalBlocks([rows.take(slice(*pair)) for pair in pairwise(ends)])
+    """In pieces of about equal size. `draws` is used up, so that no row is held twice."""
+    total = sum(np.count_nonzero(draw.tickets < rate) for draw in draws)
+    size, pieces = total / max(-(-total // _PIECE_ROWS), 1), []
+    parts: list[Rows] = []
+    while draws:
+        draw = draws.pop().thinned(rate)
+        weights = draw.rows.weighted(1 / np.minimum(rate * draw.boosts, 1))
+        parts.append(draw.rows._replace(w=weights))
+        if not draws or sum(part.x.size for part in parts) >= size:
+            pieces.append(_joined(parts).with_weight())
+            parts = []
+    return LocalBlocks(pieces)
 
 
 def _joined(pieces: list[Rows]) -> Rows:

@@ -8,13 +8,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from ogive.data.columns import Floats
-from ogive.distributions.families import NegativeBinomial, by_count
+from ogive.distributions.families import Family, NegativeBinomial, by_count
 from ogive.distributions.special import stirling_error, stirling_slopes
 from ogive.numerics.compact import Compact, Square
 from ogive.numerics.matrix import Rows
 from ogive.numerics.products import Products, products
 from ogive.solvers.scoring.likelihood import Likelihood, predictor, weighted_sum
 from ogive.solvers.scoring.newton import Surface, embedded
+
+
+def lacks_theta(family: Family) -> bool:
+    """Whether it is the negative binomial, with theta yet to be estimated."""
+    return isinstance(family, NegativeBinomial) and math.isnan(family.theta)
 
 
 def first_theta(poisson: Likelihood, point: Floats) -> float:
