@@ -3,6 +3,7 @@
 import datetime as dt
 import tracemalloc
 from decimal import Decimal
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ogive as og
+from ogive.data.frames import reader
 
 Y = [1.0, 3.5, 2.0, 6.0, 4.5, 9.0, 7.0]
 X = [1, 2, None, 4, 5, 6, 8]
@@ -212,3 +214,14 @@ def test_long_text_columns_with_gaps(kind):
     fit = og.lm("y ~ x", pl.DataFrame({"y": Y * 500, "x": pl.Series(G * 500, dtype=kind)}))
     assert_allclose(list(fit.coef.values()), [6.25, -2.75, -0.5])
     assert fit.missing == 500
+
+
+@pytest.mark.parametrize("dtype", [pl.Float64, pl.Float32, pl.Int32, pl.UInt8])
+@pytest.mark.parametrize("has_gaps", [False, True])
+def test_any_rows_of_a_chunked_column_are_read_alike(dtype, has_gaps):
+    values = [None if has_gaps and row % 7 == 0 else row % 200 for row in range(9000)]
+    cuts = [0, 0, 10, 10, 4000, 4001, 9000, 9000]
+    pieces = [pl.Series(values[a:b], dtype=dtype) for a, b in pairwise(cuts)]
+    read = reader(pl.concat(pieces, rechunk=False), "x")
+    for rows in (slice(a, b) for a in cuts for b in (*cuts, 5000, None) if b is None or b >= a):
+        np.testing.assert_array_equal(read(rows), np.array(values[rows], float), strict=True)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import datetime as dt
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import accumulate
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -32,6 +34,7 @@ Reader: TypeAlias = Callable[[slice], Column]
 _TICKS_A_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9}
 MOST_LEVELS_WORTH_SORTING = 20_000
 _FEW_ROWS = 2000  # up to here, each call to polars takes longer than the work that it does
+_SHARED_WITH_NUMPY = {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt32}
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 
 
@@ -123,7 +126,7 @@ def _from_numpy_times(values: Any) -> Floats:
 def _polars_reader(series: pl.Series, name: str) -> Reader:
     """Uses nothing that polars runs on its own threads, which a forked process does not have."""
     dtype = series.dtype
-    if type(dtype) is pl.Float64 and (len(series) <= _FEW_ROWS or _is_one_piece(series)):
+    if type(dtype) is pl.Float64 and len(series) <= _FEW_ROWS:
         return series.to_numpy().__getitem__
     if type(dtype) in (pl.String, pl.Categorical, pl.Enum):
         return _polars_factor(series).__getitem__
@@ -140,19 +143,31 @@ def _polars_reader(series: pl.Series, name: str) -> Reader:
     raise _unusable(name, f"values of type {dtype}")
 
 
-def _is_one_piece(series: pl.Series) -> bool:
-    """Whether NumPy can see it without a copy."""
-    return series.n_chunks() == 1 and not series.has_nulls()
-
-
 def _polars_numbers(series: pl.Series) -> Reader:
-    def read(rows: slice) -> Floats:
-        return series[rows].cast(pl.Float64).to_numpy()
+    if type(series.dtype) in _SHARED_WITH_NUMPY and not series.has_nulls():
+        chunks = [chunk.to_numpy() for chunk in series.get_chunks()]
+        return _numbers(
+            partial(_from_chunks, chunks, [0, *accumulate(map(len, chunks))]), chunks[0].dtype
+        )
 
-    if series.dtype.is_integer() and _is_one_piece(series):
-        values = series.to_numpy() if series.dtype != pl.Int128 else read(slice(None))
-        return _numpy_reader(values, series.name)
+    def read(rows: slice) -> Floats:
+        part = series[rows].cast(pl.Float64)
+        if len(part) > _FEW_ROWS and part.has_nulls():
+            # Four times as fast as `to_numpy` alone. `fill_null` would use polars' threads.
+            part = part.zip_with(part == part, pl.Series([np.nan]))
+        return part.to_numpy()
+
     return Widened(read) if series.dtype == pl.Float32 else read
+
+
+def _from_chunks(chunks: list[Any], starts: list[int], rows: slice) -> Floats:
+    """Some rows of arrays laid end to end; a view, where they are doubles in one array."""
+    start, stop, _ = rows.indices(starts[-1])
+    within = range(bisect_right(starts, start) - 1, bisect_left(starts, stop))
+    parts = [chunks[k][max(start - starts[k], 0) : stop - starts[k]] for k in within]
+    if len(parts) == 1:
+        return parts[0].astype(np.float64, copy=False)
+    return np.concatenate([np.empty(0), *parts])
 
 
 def _polars_factor(series: pl.Series) -> Factor:

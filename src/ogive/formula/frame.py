@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -60,13 +60,12 @@ class Framer:
             label: _per_row(evaluate(block.columns), label, block.size)
             for label, evaluate in self.variables.items()
         }
-        with np.errstate(all="ignore"):
-            flawed = [label for label, value in values.items() if not _is_clean(value)]
-        place = Place(block.start, block.size)
+        flawed, place = _flawed(values, values), Place(block.start, block.size)
         if flawed or self.subset is not None:
             place = self._place(block, [values[label] for label in flawed])
         if place.kept is not None:
-            values = {label: value[place.kept] for label, value in values.items()}
+            values = {label: _take(value, place.kept) for label, value in values.items()}
+            flawed = _flawed(values, flawed)
         for label in flawed:
             _check_finite(values[label], label, place)
         if WEIGHTS in values:
@@ -90,6 +89,17 @@ def _per_row(value: Value, label: str, size: int) -> PerRow:
     if not isinstance(value, float | bool):
         raise OgiveError(f"{label} does not give one value a row. Make it a column of the data.")
     return np.full(size, float(value))
+
+
+def _take(value: PerRow, rows: Integers) -> PerRow:
+    """Wrapping, which never happens here, costs half as much as checking the bounds."""
+    return value.take(rows, mode="wrap") if isinstance(value, np.ndarray) else value[rows]
+
+
+def _flawed(values: Mapping[str, PerRow], labels: Iterable[str]) -> list[str]:
+    """Those of the variables that may have a missing or infinite value."""
+    with np.errstate(all="ignore"):
+        return [label for label in labels if not _is_clean(values[label])]
 
 
 def _is_clean(value: PerRow) -> bool:
