@@ -227,3 +227,8 @@ def test_clusters_in_blocks_and_with_rows_of_no_weight(tabled, groups, monkeypat
 def test_step_starts_from_a_saturated_log_linear_model():
     table = {"a": list("xxyy"), "b": list("uvuv"), "n": [10, 20, 31, 59]}
     assert og.step(og.glm("n ~ a * b", table, "poisson")).formula == "n ~ a + b"
+
+
+def test_step_drops_the_last_of_redundant_terms_as_r_does():
+    fit = og.lm("mpg ~ wt + hp + I(wt + hp/30)", og.datasets.load("mtcars"))
+    assert og.step(fit).formula == "mpg ~ wt + hp"

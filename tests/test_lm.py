@@ -182,3 +182,9 @@ def test_summary_as_html_keeps_names_as_text():
     page = og.lm("mpg ~ .", CARS.select("mpg", **{"<script>": "wt"})).summary()._repr_html_()
     assert "<script>" not in page
     assert "&lt;script&gt;" in page and "<td>-5.3445</td>" in page
+
+
+@pytest.mark.parametrize("formula", ["mpg ~ hp + I(wt * 1e-200)", "I(mpg * 1e-200) ~ wt"])
+def test_values_whose_squares_vanish_are_refused(formula):
+    with pytest.raises(og.OgiveError, match="too small to square"):
+        og.lm(formula, og.datasets.load("mtcars"))

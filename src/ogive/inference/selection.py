@@ -158,8 +158,11 @@ class _Search:
         for term, label in zip(terms, models.columns, strict=True):
             if self.may_drop and frozenset(term) not in self.fixed and not models.containing(label):
                 deviance, rank = models.solve(models.all - models.columns[label])
-                value = _criterion(fit, deviance, rank, penalty) if rank < fit.rank else -math.inf
-                moves.append((value, [other for other in terms if other != term]))
+                fewer = [other for other in terms if other != term]
+                if rank == fit.rank:  # as in R, the last of the redundant terms goes first
+                    moves.insert(0, (-math.inf, fewer))
+                else:
+                    moves.append((_criterion(fit, deviance, rank, penalty), fewer))
         for term in self._additions(terms):
             larger = self.refit([*terms, term])
             if larger.rank > fit.rank:

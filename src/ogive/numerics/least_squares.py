@@ -31,6 +31,7 @@ ALIASED_SHARE = 1e-8
 # ...or within the rounding of the columns that reproduce it, 15-digit text files included.
 ROUNDING = 1e-14
 SINGLE_ROUNDING = 1e-7
+_LEAST_SQUARE = 1e-290
 
 
 class Counts(NamedTuple):
@@ -161,9 +162,17 @@ def _gather(
     xx = (sums.xx.compact if compact else sums.xx.assemble)(basis.apply(shape))
     if not math.isfinite(xx.trace() + sums.yy):
         raise OgiveError("Some values are too large to square (beyond 1e150). Use larger units.")
+    if xx.diagonal().min(initial=sums.yy) < _LEAST_SQUARE:
+        _check_underflow(xx.diagonal(), sums)
     weight, totals = (sums.totals[0], sums.totals[1:]) if len(sums.totals) else (xx[0, 0], xx[0])
     means = totals / math.sqrt(weight or 1)
     return _System(basis, xx, sums.xy, sums.yy, y_centre, means, sums.counts)
+
+
+def _check_underflow(squares: Floats, sums: _Sums) -> None:
+    """A column whose squares vanish, though its products with the response do not, is not zero."""
+    if sums.xy[np.minimum(squares, sums.yy) < _LEAST_SQUARE].any():
+        raise OgiveError("Some values are too small to square (below 1e-145). Use smaller units.")
 
 
 def _full_rank(

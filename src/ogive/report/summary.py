@@ -129,7 +129,7 @@ def _estimates_and_errors(estimates: Floats, errors: Floats) -> list[list[str]]:
     values = [*estimates.tolist(), *errors.tolist()]
     smallest = min((abs(value) for value in values if value and math.isfinite(value)), default=1)
     decimals = max(3 - math.floor(math.log10(smallest)), 1)
-    texts = format_numbers([round(value, decimals) for value in values])
+    texts = _pad(format_numbers([round(value, decimals) for value in values]), left=False)
     return [texts[: len(estimates)], texts[len(estimates) :]]
 
 
