@@ -13,7 +13,7 @@ from fixtures.saved_models import FOLDER, MODELS, MTCARS, NEW, answers, fitted, 
 import ogive as og
 from ogive import storage
 from ogive.data.writing import atomic
-from ogive.storage import records
+from ogive.storage import decoding, records
 from ogive.storage.decoding import Decoder, numbered
 from ogive.storage.encoding import Encoder
 
@@ -118,6 +118,7 @@ def test_classes_can_be_renamed_and_their_fields_reordered(path, monkeypatch):
     assert not any(home.rpartition(".")[2] in path.read_text() for home in records.HOMES.values())
     in_order = records.field_types
     monkeypatch.setattr(records, "field_types", lambda kind: dict(reversed(in_order(kind).items())))
+    monkeypatch.setattr(decoding, "layout", decoding.layout.__wrapped__)
     assert everything(og.load(path)) == before
 
 
@@ -283,7 +284,7 @@ def test_damaged_files(damage, message, path):
         ('"dtype": "float64"', '"dtype": "object"', "damaged"),
         ('"nobs": 32', '"nobs": "32"', "'nobs' of its lm is of the wrong type"),
         ('"nobs": 32', '"rows": 32', "'nobs', 'rows'"),
-        ('"residual_quartiles"', '"predict"', "should not have 'predict'"),
+        ('"residual_quartiles"', '"predict"', "should not have, 'predict'"),
         ('"shape": [7, 7]', '"shape": [49]', "estimates do not fit together"),
         ("factor(cyl) +", "__import__('os').getcwd() +", "damaged"),
     ],

@@ -18,6 +18,7 @@ __all__ = ["load", "save"]
 
 NAME = "ogive-model"
 VERSION = 1
+_MODEL, _END = ', "model": ', "}\n"
 # For each older version, by tag: what changes a record, in place, into that of the next version.
 MIGRATIONS: dict[int, dict[str, Callable[[dict[str, Any]], None]]] = {}
 
@@ -25,10 +26,10 @@ MIGRATIONS: dict[int, dict[str, Callable[[dict[str, Any]], None]]] = {}
 def save(fit: Any, path: Target) -> None:
     """Write a fit to a JSON file, without its training rows unless it needs them to predict."""
     encoder = Encoder()
-    model = encoder.encode(fit)
+    model = _as_text(encoder.encode(fit))
     head = {"format": NAME, "version": VERSION, "written_by": __version__}
-    document = head | {"sha256": checksum(model), "model": model}
-    write_text(path, json.dumps(document, allow_nan=False) + "\n", encoder.inputs)
+    start = json.dumps(head | {"sha256": _digest(model.encode())}).removesuffix("}")
+    write_text(path, f"{start}{_MODEL}{model}{_END}", encoder.inputs)
 
 
 def load(path: Target, *, env: Mapping[str, Any] | None = None) -> Any:
@@ -42,11 +43,13 @@ def load(path: Target, *, env: Mapping[str, Any] | None = None) -> Any:
     """
     if not isinstance(env, Mapping | None):
         raise OgiveError("env= must be a dict, such as {'name': function}.")
-    document = _read(path)
+    document, content = _read(path)
     try:
-        if document["sha256"] != checksum(document["model"]):
+        model, digest = document["model"], document["sha256"]
+        # Unless the file has been reformatted, its own bytes are those that the checksum is of.
+        as_written = content.partition(_MODEL.encode())[2].removesuffix(_END.encode())
+        if digest != _digest(as_written) and digest != checksum(model):
             raise ValueError("its content has been changed, and does not match its checksum")
-        model = document["model"]
         _migrate(model, document["version"])
         fit = Decoder(model, env or {}).decode(model)
         if not hasattr(fit, "predict"):
@@ -70,15 +73,23 @@ def _migrate(model: Any, written_in: int) -> None:
 
 def checksum(model: Any) -> str:
     """Of the content alone, so that indenting a file or changing its line ends does no harm."""
-    return hashlib.sha256(json.dumps(model, sort_keys=True).encode()).hexdigest()
+    return _digest(_as_text(model).encode())
 
 
-def _read(path: Target) -> dict[str, Any]:
-    """The content of a file in a format that we know."""
+def _as_text(model: Any) -> str:
+    return json.dumps(model, sort_keys=True, allow_nan=False, check_circular=False)
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _read(path: Target) -> tuple[dict[str, Any], bytes]:
+    """A file in a format that we know, parsed and as it is."""
     if not isinstance(path, str | os.PathLike):
         raise OgiveError(f"{path!r:.60} is not a path. Give the name of a saved model.")
     try:
-        with open(os.path.expanduser(path), "rb") as stream:
+        with open(os.path.expanduser(path), "rb", buffering=0) as stream:
             content = stream.read(256)
             if b"{" in content:  # a data file given by mistake may be huge
                 content += stream.read()
@@ -99,7 +110,7 @@ def _read(path: Target) -> dict[str, Any]:
             f"'{path}' was saved by a newer Ogive, in format version {version}, and this one reads "
             f"up to version {VERSION}. Upgrade with: pip install --upgrade ogive"
         )
-    return document
+    return document, content
 
 
 def _damaged(path: Target, cause: str) -> OgiveError:

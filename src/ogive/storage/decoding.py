@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import cache, cached_property
 from typing import Any
 
 from ogive.errors import OgiveError, listing
-from ogive.formula.scope import Scope
 from ogive.storage import records
-from ogive.storage.hints import conforms
+from ogive.storage.hints import Check, check_for
 from ogive.storage.shapes import SHAPES
 from ogive.storage.values import SCALARS, read_array
+
+_NESTED, _CONTAINERS = (list, dict), {"tuple": tuple, "dict": dict}
 
 
 class MissingFunctions(OgiveError):
@@ -34,48 +36,59 @@ class Decoder:
     """Decodes one fit. What is amiss raises a built-in exception, which `load` explains."""
 
     def __init__(self, model: Any, env: Mapping[str, Any]) -> None:
-        self._env = env
-        # Fields are decoded in today's order, in which a reference may come before its target.
-        self._nodes = {node["id"]: node for node in numbered(model)}
+        self._model, self._env = model, env
         self._seen: dict[int, Any] = {}
 
+    @cached_property
+    def _nodes(self) -> dict[int, Any]:
+        return {node["id"]: node for node in numbered(self._model)}
+
     def decode(self, node: Any) -> Any:
-        if isinstance(node, list):
-            return [self.decode(item) for item in node]
-        if not isinstance(node, dict):
+        if type(node) is list:
+            return [self.decode(item) if type(item) in _NESTED else item for item in node]
+        if type(node) is not dict:
             return node
         tag = node["$"]
-        if tag in ("tuple", "dict"):
-            return (tuple if tag == "tuple" else dict)(self.decode(node["items"]))
+        if tag in _CONTAINERS:
+            return _CONTAINERS[tag](node["items"] and self.decode(node["items"]))
         if tag in SCALARS:
             return SCALARS[tag][2](node["value"])
-        if tag == "same":
-            return self.decode(self._nodes[node["as"]])
-        if node["id"] not in self._seen:
-            self._seen[node["id"]] = read_array(node) if tag == "array" else self._record(tag, node)
-        return self._seen[node["id"]]
+        number = node["as" if tag == "same" else "id"]
+        if number in self._seen:
+            return self._seen[number]
+        if tag == "same":  # before its target, if the fields have been reordered since
+            return self.decode(self._nodes[number])
+        self._seen[number] = value = read_array(node) if tag == "array" else self._record(tag, node)
+        return value
 
     def _record(self, tag: str, node: dict[str, Any]) -> Any:
-        kind = records.class_of(tag)
-        types = records.field_types(kind)
-        if odd := types.keys() ^ node["fields"].keys():
-            raise ValueError(f"its {tag} lacks, or should not have, {listing(sorted(odd))}")
-        values = {name: self.decode(node["fields"][name]) for name in types}
-        if kind is Scope:
-            values["functions"] = self._functions(list(values["functions"]))
-        record = kind(**_checked(tag, values, types))
-        types, stored = records.remembered_types(kind), node.get("remembered", {})
-        if odd := stored.keys() - types.keys():
-            raise ValueError(f"its {tag} should not have {listing(sorted(odd))}")
-        results = {name: self.decode(stored[name]) for name in types if name in stored}
-        for name, value in _checked(tag, results, types).items():
-            vars(record)[name] = value
+        kind, fields, results = layout(tag)
+        given, stored = node["fields"], node.get("remembered", {})
+        if given.keys() != fields.keys() or not stored.keys() <= results.keys():
+            odd = sorted((given.keys() ^ fields.keys()) | (stored.keys() - results.keys()))
+            raise ValueError(f"its {tag} lacks, or should not have, {listing(odd)}")
+        record = kind(**self._values(tag, given, fields))
+        if stored:
+            vars(record).update(self._values(tag, stored, results))
         if tag in SHAPES and not SHAPES[tag](record):
             raise ValueError(f"the parts of its {tag} do not fit together")
-        _restore_env(record)
+        if "design" in fields and "env" in record.call.options:  # for `update`
+            scope = record.design.scope
+            record.call.options["env"] = scope.constants | scope.functions or None
         return record
 
-    def _functions(self, names: list[str]) -> dict[str, Any]:
+    def _values(self, tag: str, nodes: dict[str, Any], checks: dict[str, Check]) -> dict[str, Any]:
+        values = {}
+        for name, check in checks.items():
+            if name in nodes:
+                value = self.decode(nodes[name]) if type(nodes[name]) in _NESTED else nodes[name]
+                values[name] = value = self._functions(value) if name == "functions" else value
+                if not check(value):
+                    raise ValueError(f"'{name}' of its {tag} is of the wrong type")
+        return values
+
+    def _functions(self, names: Iterable[str]) -> dict[str, Any]:
+        """A scope stores only the names of its functions."""
         if absent := [name for name in names if not callable(self._env.get(name))]:
             raise MissingFunctions(
                 f"The model's formula calls {listing(absent)}, and a saved model holds no code. "
@@ -84,15 +97,12 @@ class Decoder:
         return {name: self._env[name] for name in names}
 
 
-def _checked(tag: str, values: dict[str, Any], types: Mapping[str, Any]) -> dict[str, Any]:
-    for name, value in values.items():
-        if not conforms(value, types[name]):
-            raise ValueError(f"'{name}' of its {tag} is of the wrong type")
-    return values
-
-
-def _restore_env(record: Any) -> None:
-    """So that `update` can fit again with what the formula was given."""
-    if hasattr(record, "call") and hasattr(record, "design") and "env" in record.call.options:
-        scope = record.design.scope
-        record.call.options["env"] = scope.constants | scope.functions or None
+@cache
+def layout(tag: str) -> tuple[Any, dict[str, Check], dict[str, Check]]:
+    """The class of a record, and the checks of its fields and of its remembered results."""
+    kind = records.class_of(tag)
+    fields, results = (
+        {name: check_for(hint) for name, hint in hints.items()}
+        for hints in (records.field_types(kind), records.remembered_types(kind))
+    )
+    return kind, fields, results

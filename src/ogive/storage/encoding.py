@@ -16,11 +16,12 @@ from ogive.formula.model_data import ModelData
 from ogive.formula.scope import Scope
 from ogive.models.call import Call
 from ogive.storage import records
-from ogive.storage.values import DTYPES, SCALARS, write_array
+from ogive.storage.values import DTYPE_NAMES, SCALARS, write_array
 
 # A glm's profile intervals take several fits a coefficient. Unless they have been asked for, they
 # are worked out only up to this sum of rows times squared coefficients.
 _PROFILE, _MOST_PROFILING = "_usual_profile", 10**7
+_PLAIN = (str, int, type(None))
 
 
 class Encoder:
@@ -32,27 +33,27 @@ class Encoder:
         self._profiling = 0
 
     def encode(self, value: Any) -> Any:
-        if value is None or isinstance(value, bool | int | str):
+        if isinstance(value, _PLAIN):
             return value
         if type(value) is float and math.isfinite(value):
             return value
-        if isinstance(value, ModelData | Grouping):
+        if type(value) is tuple:
+            return {"$": "tuple", "items": [*map(self.encode, value)]}
+        if isinstance(value, list):
+            return [*map(self.encode, value)]
+        if isinstance(value, dict):
+            return {"$": "dict", "items": [[*map(self.encode, pair)] for pair in value.items()]}
+        if isinstance(value, (ModelData, Grouping)):
             self.inputs += value.source.paths
             return None
-        if isinstance(value, list):
-            return [self.encode(item) for item in value]
-        if type(value) is tuple:
-            return {"$": "tuple", "items": self.encode(list(value))}
-        if isinstance(value, dict):
-            return {"$": "dict", "items": [self.encode(list(pair)) for pair in value.items()]}
         return self._object(value)
 
     def _object(self, value: Any) -> dict[str, Any]:
         if id(value) in self._seen:
             return {"$": "same", "as": self._seen[id(value)][0]}
-        if isinstance(value, np.ndarray | np.generic) and value.dtype.name in DTYPES:
+        if isinstance(value, (np.ndarray, np.generic)) and value.dtype in DTYPE_NAMES:
             return self._numbered(value, "array", write_array(np.asarray(value)))
-        if tag := records.tag_of(type(value)):
+        if tag := records.tag_of(value.__class__):
             return self._numbered(value, tag, self._record(value))
         for tag, (kind, write, _) in SCALARS.items():
             if isinstance(value, kind):

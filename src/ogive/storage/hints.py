@@ -2,34 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Real
 from types import UnionType
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Any, Literal, TypeAlias, Union, get_args, get_origin
 
 import numpy as np
 
-_LENIENT: dict[Any, Any] = {float: Real, int: Integral, bool: bool | np.bool_}
+Check: TypeAlias = Callable[[Any], bool]
+
+# The usual class comes first, since abstract ones are slow to test.
+_LENIENT = {float: (float, Real), int: (int, Integral), bool: (bool, np.bool_), Any: object}
 
 
-def conforms(value: Any, hint: Any) -> bool:
+def check_for(hint: Any) -> Check:
     """Records are judged by their class alone, since each was checked when it was built."""
     origin, parts = get_origin(hint), get_args(hint)
     if origin is None:
-        return hint is Any or isinstance(value, _LENIENT.get(hint, hint))
+        classes: Any = _LENIENT.get(hint, hint)
+        return lambda value: isinstance(value, classes)
     if origin in (Union, UnionType):
-        return any(conforms(value, part) for part in parts)
+        first, rest = check_for(parts[0]), check_for(Union[parts[1:]])  # noqa: UP007
+        return lambda value: first(value) or rest(value)
     if origin is Literal:
-        return isinstance(value, str | int | None) and value in parts
-    return isinstance(value, origin) and _items_conform(value, origin, parts)
+        return lambda value: isinstance(value, str | int | None) and value in parts
+    items = _check_for_items(origin, parts)
+    return lambda value: isinstance(value, origin) and items(value)
 
 
-def _items_conform(value: Any, origin: Any, parts: tuple[Any, ...]) -> bool:
+def _check_for_items(origin: Any, parts: tuple[Any, ...]) -> Check:
     if origin is np.ndarray:
         (scalar,) = get_args(parts[1])
-        return scalar is Any or np.issubdtype(value.dtype, get_origin(scalar) or scalar)
+        kind = object if scalar is Any else get_origin(scalar) or scalar
+        return lambda array: issubclass(array.dtype.type, kind)
+    if not issubclass(origin, Mapping | Sequence):
+        return lambda _: True
+    checks = [check_for(part) for part in parts if part is not ...]
     if issubclass(origin, Mapping):
-        return all(conforms(k, parts[0]) and conforms(v, parts[1]) for k, v in value.items())
+        return lambda value: all(map(checks[0], value)) and all(map(checks[1], value.values()))
     if origin is tuple and parts[-1] is not ...:
-        return len(value) == len(parts) and all(map(conforms, value, parts))
-    return not issubclass(origin, Sequence) or all(conforms(item, parts[0]) for item in value)
+        return lambda value: len(value) == len(checks) and all(map(operator.call, checks, value))
+    return lambda value: all(map(checks[0], value))

@@ -52,6 +52,7 @@ HOMES = {
 _TAGS = {f"ogive.{home}": tag for tag, home in HOMES.items()}
 
 
+@cache
 def tag_of(kind: type) -> str | None:
     return _TAGS.get(f"{kind.__module__}.{kind.__qualname__}")
 

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 MOST_LISTED = 256
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 DTYPES = {name: np.dtype(name) for name in ("bool", "float32", "float64", *_INTEGERS)}
+DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}  # `dtype.name` is slow
 
 # Values that JSON lacks, by tag: their type, how they are written, and how they are read.
 SCALARS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
@@ -31,12 +32,14 @@ SCALARS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
 def write_array(array: NDArray[Any]) -> dict[str, Any]:
     """The order in memory is kept, because the last digit of a product depends on it."""
     order: Any = "F" if np.isfortran(array) else "C"
-    head = {"dtype": array.dtype.name, "shape": list(array.shape), "order": order}
+    head = {"dtype": DTYPE_NAMES[array.dtype], "shape": list(array.shape), "order": order}
     if array.size > MOST_LISTED:
         content = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes(order)
         return head | {"base64": base64.b64encode(content).decode()}
     values = array.ravel(order).tolist()
-    return head | {"values": [value if math.isfinite(value) else repr(value) for value in values]}
+    if not math.isfinite(sum(values)):
+        values = [value if math.isfinite(value) else repr(value) for value in values]
+    return head | {"values": values}
 
 
 def read_array(node: dict[str, Any]) -> Any:
