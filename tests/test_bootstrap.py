@@ -50,6 +50,13 @@ def test_a_clustered_fit_draws_its_clusters():
     fit = og.lm("y ~ x", funnel(100))
     own = og.bootstrap(fit.update(cluster="g"), 10).replicates
     assert_array_equal(own, og.bootstrap(fit, 10, cluster="g").replicates)
+    assert_array_equal(own, og.bootstrap(fit, 10, cluster=funnel(100)["g"]).replicates)
+
+
+def test_the_kind_of_interval_may_be_written_in_capitals():
+    draws = og.bootstrap(og.lm("dist ~ speed", CARS), 100)
+    for name in ("Percentile", "BCa"):
+        assert draws.tidy(interval=name).equals(draws.tidy(interval=name.lower()))
 
 
 @pytest.mark.parametrize("model", ["lm", "glm"])
@@ -127,6 +134,17 @@ def test_conformal_intervals_keep_their_changing_width():
     before, after = (np.diff(fit.distribution(new).interval(0.9), axis=0)[0] for fit in fits)
     assert after[2] > 3 * after[0]
     assert_allclose(after / before, after[0] / before[0])
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_calibrated_fit_keeps_the_estimates_of_its_fit(model):
+    own = MODELS[model](funnel(200))
+    fit = og.conformalize(own, funnel(50, 1))
+    assert fit.glance().drop("n_calibration", "own_coverage").equals(own.glance())
+    assert_array_equal(fit.residuals(), own.residuals())
+    assert hasattr(fit, "coef") == hasattr(own, "coef")
+    if hasattr(own, "coef"):
+        assert fit.tidy().equals(own.tidy()) and og.table(fit) == og.table(own)
 
 
 def test_too_few_calibration_rows_are_refused():

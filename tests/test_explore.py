@@ -100,6 +100,14 @@ def test_line_on_dates_turns_about_a_date(show):
     assert now == shown(1 - 0.02 * 19_030, 0.02, np.sum((y - 1 - 0.02 * (days - 19_030)) ** 2))
 
 
+def test_dates_show_as_dates_on_either_axis(show):
+    data = {"x": range(9), "day": [dt.date(2020 + k, 1 + k % 3, 1) for k in range(9)]}
+    for explorer in (og.explore.line("day ~ x", data), og.explore.centre("day", data)):
+        move(page := show(explorer))
+        assert "2024" in page.locator(".role-axis-label text").all_text_contents()
+    assert "the mean, 2024-01-31" in page.locator(".role-title-text").text_content()
+
+
 def test_degree(show):
     fits = {k: og.lm(f"accel ~ poly(times, {k})", MCYCLE) for k in range(1, 13)}
     errors = og.cross_validate(fits, "loo")["rmse"]

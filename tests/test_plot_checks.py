@@ -57,6 +57,17 @@ def test_other_models_show_quantile_residuals():
     assert_allclose(points(drawn(plot.diagnostics, median)[0])[1], median.residuals())
 
 
+def test_a_response_of_dates_is_drawn_on_an_axis_of_dates():
+    data = {"x": range(40), "at": np.datetime64("2020-01-01", "s") + 250_000 * np.arange(40) ** 2}
+    fit = og.lm("at ~ x", data)
+    ax = drawn(plot.diagnostics, fit)[0]
+    assert_allclose(points(ax), [fit.fitted / 86_400, fit.residuals()])
+    assert "2028" in texts(ax.get_xticklabels()) and ax.get_ylabel() == "Residuals, in seconds"
+    ax = drawn(plot.candidates, "at ~ x", data)[0]
+    assert_allclose(points(ax)[1], fit.observed() / 86_400)
+    assert "2028" in texts(ax.get_yticklabels())
+
+
 def test_separated_rows_and_infinite_coefficients_are_shown_as_such():
     data = {"y": [0, 0, 0, 2, 5, 3, 1, 4], "g": list("cccaabbb"), "one": [1] * 8}
     with pytest.warns(og.OgiveWarning, match="infinite"):

@@ -87,6 +87,11 @@ def test_rows_go_by_position_and_factors_by_name():
     assert estimator.predict(shuffled[["cyl", "wt"]]) == pytest.approx(expected)
 
 
+def test_the_fit_gives_tables_of_the_library_of_x():
+    fit = FormulaRegressor("mpg ~ wt").fit(X, Y).fit_
+    assert fit.augment().index.equals(X.index) and type(fit.tidy()) is type(X)
+
+
 def test_a_transformed_response_is_not_scored_on_the_wrong_scale():
     with pytest.raises(og.OgiveError, match="TransformedTargetRegressor"):
         FormulaRegressor("log(mpg) ~ wt").fit(X, Y)

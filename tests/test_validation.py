@@ -1,5 +1,7 @@
 """evaluate and cross_validate, against R and against plain refitting."""
 
+import datetime as dt
+
 import numpy as np
 import polars as pl
 import pytest
@@ -72,6 +74,23 @@ def test_fits_by_group_are_scored():
     data = funnel()
     table = og.evaluate(og.lm("y ~ x", data, by="g"), data)
     assert table["rmse"].item() == pytest.approx(og.evaluate(og.lm("y ~ x * g", data))["rmse"][0])
+    weighted = og.lm("y ~ x", data, by="g", weights="w")
+    assert_allclose(scores(og.evaluate(weighted, data)), scores(og.evaluate(weighted)))
+
+
+def test_dates_label_their_groups_and_bins():
+    days = [dt.date(2020, 1, 1) + dt.timedelta(row % 4) for row in range(32)]
+    fit = og.lm("mpg ~ wt", MTCARS.with_columns(day=pl.Series(days)))
+    assert og.evaluate(fit, by="day")["day"][3] == "2020-01-04"
+    for bins in (2, [days[0], days[1], days[3]]):
+        labels = og.evaluate(fit, by="day", bins=bins)["day"].to_list()
+        assert labels == ["[2020-01-01,2020-01-02]", "(2020-01-02,2020-01-04]"]
+
+
+def test_held_out_rows_keep_weights_that_were_given_as_an_array():
+    data = funnel(100)
+    named, array = (og.lm("y ~ ns(x, 2)", data, weights=w) for w in ("w", data["w"]))
+    assert_allclose(scores(og.cross_validate(array)), scores(og.cross_validate(named)))
 
 
 def test_tables_follow_the_data():
@@ -126,6 +145,16 @@ def test_groups_stay_within_one_fold():
     by_label = og.cross_validate(fit, data["g"])
     for folds in (6, "loo"):
         assert_allclose(scores(og.cross_validate(fit, folds, groups="g")), scores(by_label))
+    for options in ({"folds": "g"}, {"folds": 6, "groups": data["g"].to_list()}):
+        assert_allclose(scores(og.cross_validate(fit, **options)), scores(by_label))
+
+
+@pytest.mark.parametrize("labels", [[None, "a", "b"], [np.nan, 1, 2]])
+def test_rows_without_a_fold_label_are_left_out(labels):
+    data = funnel(90)
+    found = og.cross_validate(og.lm("y ~ x", data), labels * 30)
+    rest = og.lm("y ~ x", data.filter(np.arange(90) % 3 > 0))
+    assert_allclose(found.drop("model"), og.cross_validate(rest, [1, 2] * 30).drop("model"))
 
 
 def test_seeds_and_repeats():
@@ -167,7 +196,11 @@ def test_the_degree_that_best_predicts_the_twelfth_person():
         (lambda fit: og.evaluate(fit, level=90), "between 0 and 1"),
         (lambda fit: og.cross_validate(fit, 1), "from 2 to 32"),
         (lambda fit: og.cross_validate(fit, 33), "from 2 to 32"),
-        (lambda fit: og.cross_validate(fit, [1, 2]), "2 labels"),
+        (lambda fit: og.cross_validate(fit, [1, 2]), "2 values"),
+        (lambda fit: og.cross_validate(fit, "cyl", groups="am"), "Remove groups="),
+        (lambda fit: og.cross_validate(og.conformalize(fit, MTCARS)), "Give its .fit"),
+        (lambda fit: og.bootstrap(og.conformalize(fit, MTCARS)), "Give its .fit"),
+        (lambda fit: og.evaluate(fit, by="factor(cyl)", bins=2), "Remove bins="),
         (lambda fit: og.cross_validate(fit, groups="cly"), "Did you mean 'cyl'"),
         (lambda fit: og.cross_validate([fit, fit.update(data=MTCARS[:9])]), "different data"),
     ],

@@ -10,9 +10,10 @@ import numpy as np
 
 import ogive as og
 from ogive.data.columns import Floats
-from ogive.data.sources import as_source
+from ogive.data.sources import Source, as_source
 from ogive.errors import OgiveError, check_choice, did_you_mean
 from ogive.formula.parser import parse_formula
+from ogive.inference.forecasts import distribution_of, point_of
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
@@ -68,19 +69,20 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to the columns of `X`. Without `y`, the response is among them."""
-        columns = self._columns(X, reset=True)
+        source = self._source(X, reset=True)
         response = parse_formula(self.formula).response
         names = [_RESPONSE] if response is None else response.names()
-        absent = [name for name in names if name not in columns]
+        absent = [name for name in names if name not in source]
         if y is None and absent:
             raise OgiveError("FormulaRegressor requires y to be passed, but the target y is None.")
         is_plain = response is None or response.kind == "name"
         if y is not None:
             y = column_or_1d(y, warn=True)
-            columns |= dict.fromkeys(names if is_plain else absent[:1], y)
+            for name in names if is_plain else absent[:1]:
+                source = source.attach(name, y)
         weights = {} if sample_weight is None else {"weights": np.asarray(sample_weight)}
         formula = f"{_RESPONSE} {self.formula}" if response is None else self.formula
-        fit = self._function(weights)(formula, columns, **self._options | weights)
+        fit = self._function(weights)(formula, source, **self._options | weights)
         if y is not None and not is_plain:
             _check_same_scale(fit, y)
         self.fit_ = fit
@@ -100,33 +102,29 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             raise OgiveError(f"{self.model}() has no option '{name}'. {did_you_mean(name, known)}")
         return function
 
-    def _columns(self, X: Any, reset: bool) -> dict[str, Any]:
+    def _source(self, X: Any, reset: bool) -> Source:
         """Named columns go by their names, whatever their order. Others go by their places."""
-        labels = list(X) if isinstance(X, Mapping) else list(getattr(X, "columns", ()))
+        labels = X if isinstance(X, Mapping) else getattr(X, "columns", ())
         is_named = any(isinstance(label, str) for label in labels)
         if is_named and (reset or hasattr(self, "feature_names_in_")):
-            source: Any = as_source(X)
+            source = as_source(X)
             if reset:
                 self.feature_names_in_ = np.array(source.names, object)
                 self.n_features_in_ = len(source.names)
-            return {name: source.native(name) for name in source.names}
+            return source
         array = validate_data(self, X, reset=reset, ensure_all_finite="allow-nan")
         names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(array.shape[1])])
-        return dict(zip(names, array.T, strict=True))
+        return as_source(dict(zip(names, array.T, strict=True)))
 
     def predict(self, X: Any) -> Floats:
         """The model's prediction for each row; for several values of tau, the median."""
         check_is_fitted(self, "fit_")
-        columns = self._columns(X, reset=False)
-        values = self.fit_.predict(columns)
-        if values.ndim == 1 or values.shape[1] == 1:
-            return values.ravel()
-        return self.fit_.distribution(columns).quantile(0.5)
+        return point_of(self.fit_, self._source(X, reset=False))
 
     def predict_distribution(self, X: Any) -> Any:
         """The distribution of the response in each row."""
         check_is_fitted(self, "fit_")
-        return self.fit_.distribution(self._columns(X, reset=False))
+        return distribution_of(self.fit_, self._source(X, reset=False))
 
     def predict_quantiles(
         self, X: Any, quantiles: float | Sequence[float] = (0.05, 0.5, 0.95)

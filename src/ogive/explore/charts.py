@@ -21,6 +21,7 @@ Spec: TypeAlias = dict[str, Any]
 
 GREEN = PALETTE[2]
 MOST_POINTS = 2000
+_CHANNELS = ("x", "y", "x2", "y2")
 _MILLISECONDS = {None: 1, "day": 86_400_000, "second": 1000}
 
 # What the reader moves, what it misses by, and the optimum.
@@ -45,6 +46,7 @@ class Slider(NamedTuple):
     last: int
     step: float
     label: str = ""
+    unit: str | None = None  # if its values are dates
 
     @classmethod
     def over(cls, name: str, low: float, high: float, places: int = 400, label: str = "") -> Slider:
@@ -67,7 +69,7 @@ class Slider(NamedTuple):
         values = self.values.tolist()
         bind = {"input": "range", "min": values[0], "max": values[-1], "step": self.step}
         nearest = min(values, key=lambda value: abs(value - start))
-        label = f"{self.label or self.name} "
+        label = f"{self.label or self.name}{f', in {self.unit}s' if self.unit else ''} "
         return {"name": self.name, "value": nearest, "bind": bind | {"name": label}}
 
 
@@ -80,8 +82,17 @@ def constant(values: Any) -> str:
 
 def sentence(template: str, digits: int = 6, /, **expressions: str) -> str:
     """The expression for our own text with the values of some expressions in its braces."""
-    shown = {name: f"' + format({value}, '.{digits}~g') + '" for name, value in expressions.items()}
-    return f"'{template.format(**shown)}'"
+    shown = {
+        name: value if value.startswith("utcFormat") else f"format({value}, '.{digits}~g')"
+        for name, value in expressions.items()
+    }
+    return "'" + template.format(**{name: f"' + {text} + '" for name, text in shown.items()}) + "'"
+
+
+def in_unit(value: str, unit: str | None) -> str:
+    """An expression for `sentence` that shows days or seconds since 1970 as a date."""
+    pattern = "%Y-%m-%d" if unit == "day" else "%Y-%m-%d %H:%M:%S"
+    return f"utcFormat({value} * {_MILLISECONDS[unit]}, '{pattern}')" if unit else value
 
 
 def layer(
@@ -102,7 +113,7 @@ def layer(
     ]
     steps = [] if where is None else [{"filter": where}]
     steps += [{"calculate": value, "as": name} for name, value in calculated.items()]
-    channels = [name for name in ("x", "y", "x2", "y2") if name in columns or name in calculated]
+    channels = [name for name in _CHANNELS if name in columns or name in calculated]
     return {
         "data": {"values": rows or [{}]},
         "transform": steps,
@@ -111,24 +122,38 @@ def layer(
     }
 
 
-def axis(title: str, limits: Sequence[float], unit: str | None = None, **scale: Any) -> Spec:
+class Axis(NamedTuple):
     """An axis with fixed limits, so that nothing but the fit moves."""
-    domain = [float(limit) * _MILLISECONDS[unit] for limit in limits]
-    if unit is None:
-        scale = {"domain": domain, "zero": False, "nice": False, **scale}
-        return {"type": "quantitative", "scale": scale, "axis": {"title": title, "format": ".12~g"}}
-    return {
-        "type": "temporal",
-        "scale": {"domain": domain, "type": "utc"},
-        "axis": {"title": title},
-    }
+
+    title: str
+    limits: Sequence[float]
+    unit: str | None = None
+
+    def encoding(self) -> Spec:
+        domain = [float(limit) * _MILLISECONDS[self.unit] for limit in self.limits]
+        if self.unit is not None:
+            scale = {"domain": domain, "type": "utc"}
+            return {"scale": scale, "axis": {"title": self.title}}
+        return {
+            "scale": {"domain": domain, "zero": False, "nice": False},
+            "axis": {"title": self.title, "format": ".12~g"},
+        }
 
 
-def panel(layers: Sequence[Spec], x: Spec, y: Spec, width: int = 270) -> Spec:
-    for each in layers:
-        for name, shared in (("x", x), ("y", y)):
-            if name in each["encoding"]:
-                each["encoding"][name] |= shared
+def panel(layers: Sequence[Spec], x: Axis, y: Axis, width: int = 270) -> Spec:
+    """Layers on shared axes. Their days or seconds become the milliseconds of a time scale."""
+    # Vega warns of a scale of dates that is given twice, or on a layer of ranges such as bars.
+    unset = {"x": x.encoding(), "y": y.encoding()}
+    for each in sorted(layers, key=lambda each: len(each["encoding"].keys() & {"x2", "y2"})):
+        for name in filter(each["encoding"].__contains__, _CHANNELS):
+            axis = x if name.startswith("x") else y
+            if name in ("x", "y"):
+                kind = "temporal" if axis.unit else "quantitative"
+                each["encoding"][name] |= {"type": kind, **unset.pop(name, {})}
+            if axis.unit is not None:
+                in_time = f"datum.{name} * {_MILLISECONDS[axis.unit]}"
+                each["transform"].append({"calculate": in_time, "as": f"time_{name}"})
+                each["encoding"][name]["field"] = f"time_{name}"
     return {"layer": list(layers), "width": width, "height": 320}
 
 
@@ -164,14 +189,9 @@ class Cloud(NamedTuple):
         scale = {"domain": [0, most], "range": [0, float(area * most)]}
         size = {"field": "count", "type": "quantitative", "scale": scale, "legend": None}
         dots["encoding"]["size"] = size
-        layers = [dots, *layers]
-        if self.x.unit is not None:
-            for each in layers:
-                in_time = f"datum.x * {_MILLISECONDS[self.x.unit]}"
-                each["transform"].append({"calculate": in_time, "as": "time"})
-                each["encoding"]["x"]["field"] = "time"
-        x = axis(self.x.name, self.ends["x"], self.x.unit)
-        return panel(layers, x, axis(self.y.name, padded(self.y.numbers, 0.12)), width=440)
+        x = Axis(self.x.name, self.ends["x"], self.x.unit)
+        y = Axis(self.y.name, padded(self.y.numbers, 0.12), self.y.unit)
+        return panel([dots, *layers], x, y, width=440)
 
 
 def loss_marks(slider: Slider, loss: str, best: Sequence[str]) -> list[Spec]:

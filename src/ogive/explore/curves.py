@@ -11,12 +11,14 @@ from ogive.data.columns import Floats
 from ogive.data.sources import restarting
 from ogive.errors import OgiveError, gathered_warnings
 from ogive.explore import charts
-from ogive.explore.charts import Cloud, Slider, Spec, constant, layer, sentence
+from ogive.explore.charts import Axis, Cloud, Slider, Spec, constant, layer, sentence
 from ogive.explore.explorer import Explorer
+from ogive.inference.forecasts import rmse
 from ogive.models.lm import lm
 from ogive.plot.canvas import GREY
 from ogive.plot.points import padded
 from ogive.plot.simple import SimpleRegression, simple_regression
+from ogive.validation.linear_folds import left_out
 
 _GRID_POINTS = 150
 _MOST_DEGREE = 12
@@ -38,14 +40,9 @@ def _fit_each(slider: Slider, fit_at: Callable[[float], Any]) -> tuple[Slider, l
     return slider._replace(first=first, last=first + len(fits) - 1), fits
 
 
-def _rmse(residuals: Floats) -> float:
-    return float(np.sqrt(np.mean(residuals**2)))
-
-
 def _left_out_rmse(fit: Any) -> float:
     """NaN if some row cannot be predicted from the others."""
-    free = 1 - fit.influence()["hat"].to_numpy()
-    return _rmse(fit.residuals() / free) if free.min() > 1e-10 else np.nan
+    return float(np.sqrt(np.mean(left_out(fit, lambda errors, _: errors**2))))
 
 
 def _curves(
@@ -94,8 +91,8 @@ def _score_panel(slider: Slider, scores: Mapping[str, Any], marks: list[Spec]) -
         for row, dashes in zip(values[::-1], ([1, 0], [3, 3]), strict=False)
     ]
     title = last + "".join(f" (dotted: {other})" for other in others)
-    across = charts.axis(slider.name, padded(slider.values, 0.04))
-    return charts.panel([*layers, *marks], across, charts.axis(title, limits))
+    across = Axis(slider.name, padded(slider.values, 0.04))
+    return charts.panel([*layers, *marks], across, Axis(title, limits))
 
 
 @restarting
@@ -113,7 +110,7 @@ def degree(formula: str, data: Any) -> Explorer:
     slider = Slider("degree", 0, int(np.clip(len(simple.x) - 2, 0, _MOST_DEGREE)), 1)
     with gathered_warnings():
         slider, fits = _fit_each(slider, lambda k: lm(f"y ~ poly(x, {k})" if k else "y ~ 1", rows))
-    training = [_rmse(fit.residuals()) for fit in fits]
+    training = [*map(rmse, fits)]
     scores = {"training RMSE": training, "leave-one-out RMSE": [*map(_left_out_rmse, fits)]}
     return _curves(simple, slider, fits, 1, scores, drawn=2)
 
@@ -137,7 +134,7 @@ def span(formula: str, data: Any) -> Explorer:
         found = [fit.glance() for fit in fits]
     scores = {
         "equivalent parameters": [row["enp"][0] for row in found],
-        "training RMSE": [_rmse(fit.residuals()) for fit in fits],
+        "training RMSE": [*map(rmse, fits)],
         "AICc": [row["aicc"][0] for row in found],
     }
     return _curves(simple, slider, fits, 0.75, scores, drawn=1)
@@ -177,8 +174,8 @@ def tau(formula: str, data: Any) -> Explorer:
     places = {"x": shifts.values, "place": np.arange(len(shifts.values))}
     loss, share = f"{losses}[{shifts.place}]", f"100 * {below}[{shifts.place}]"
     curve = layer("line", places, {"color": GREY}, y=f"{losses}[datum.place]")
-    across = charts.axis("shift", padded(shifts.values, 0.03))
-    up = charts.axis("Mean pinball loss", (0, 1.05 * max(row.max() for row, _ in found)))
+    across = Axis("shift", padded(shifts.values, 0.03))
+    up = Axis("Mean pinball loss", (0, 1.05 * max(row.max() for row, _ in found)))
     return charts.explorer(
         [
             cloud.panel(layers),

@@ -10,7 +10,7 @@ import numpy as np
 from ogive import description
 from ogive.data.sources import restarting
 from ogive.explore import charts
-from ogive.explore.charts import Cloud, Slider, Spec, constant, layer, sentence
+from ogive.explore.charts import Axis, Cloud, Slider, Spec, constant, layer, sentence
 from ogive.explore.explorer import Explorer
 from ogive.plot.canvas import GREY
 from ogive.plot.points import padded
@@ -24,8 +24,8 @@ def _loss_panel(
     """The loss at every place of the slider. `loss` makes its expression from the slider's."""
     curve = layer("line", {"x": slider.values}, {"color": GREY}, y=loss("datum.x"))
     marks = charts.loss_marks(slider, loss(slider.name), [*map(constant, best)])
-    x = charts.axis(slider.name, padded(slider.values, 0.03))
-    return charts.panel([curve, *marks], x, charts.axis(title, (0, 1.05 * top)))
+    x = Axis(slider.name, padded(slider.values, 0.03), slider.unit)
+    return charts.panel([curve, *marks], x, Axis(title, (0, 1.05 * top)))
 
 
 @restarting
@@ -41,7 +41,7 @@ def centre(x: Any, data: Any = None) -> Explorer:
     (column,) = read(data, x=x)
     values, bars = column.numbers, description.histogram(column.numbers)
     mean, variance, (low, high) = values.mean(), values.var(), bars.breaks[[0, -1]]
-    slider = Slider.over("centre", low, high)
+    slider = Slider.over("centre", low, high)._replace(unit=column.unit)
 
     def error(at: str) -> str:
         return f"{constant(variance)} + pow({at} - {constant(mean)}, 2)"
@@ -52,20 +52,16 @@ def centre(x: Any, data: Any = None) -> Explorer:
         layer("rule", {}, charts.CHOSEN, x="centre"),
         layer("rule", {"x": [mean]}, charts.OPTIMUM, "reveal"),
     ]
-    title = f"{column.name}, in {column.unit}s since 1970" if column.unit else column.name
-    across = charts.axis(title, padded(bars.breaks, 0.03))
-    picture = charts.panel(layers, across, charts.axis("Count", (0, 1.05 * bars.counts.max())), 440)
+    across = Axis(column.name, padded(bars.breaks, 0.03), column.unit)
+    picture = charts.panel(layers, across, Axis("Count", (0, 1.05 * bars.counts.max())), 440)
     top = variance + max(mean - low, high - mean) ** 2
     digits = max(6, len(str(abs(slider.last))) + 2)  # enough to tell the steps apart
+    at, best = (charts.in_unit(value, column.unit) for value in ("centre", constant(mean)))
     return charts.explorer(
         [picture, _loss_panel(slider, error, (mean, variance), top, "Mean squared error")],
         [slider.control(low + (high - low) / 5)],
-        sentence(
-            "Centre {at}: mean squared error {error}", digits, at="centre", error=error("centre")
-        ),
-        sentence(
-            "Least at the mean, {at}: {error}", digits, at=constant(mean), error=constant(variance)
-        ),
+        sentence("Centre {at}: mean squared error {error}", digits, at=at, error=error("centre")),
+        sentence("Least at the mean, {at}: {error}", digits, at=best, error=constant(variance)),
     )
 
 
@@ -131,6 +127,7 @@ def line(formula: str, data: Any) -> Explorer:
     pivot, label = _pivot(fit.x)
     reach = 2 * fit.y_spread + slopes.values[-1] * abs(fit.x_mean - pivot)
     heights = Slider.over("intercept", fit.y_mean - reach, fit.y_mean + reach, label=label)
+    heights = heights._replace(unit=fit.y.unit)
     x_mean, y_mean, best, least = map(constant, (fit.x_mean, fit.y_mean, fit.slope, fit.least_rss))
 
     def height(at: str, x: str) -> str:

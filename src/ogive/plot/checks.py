@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,20 +13,12 @@ from scipy import ndimage, special
 
 from ogive.data.columns import Floats, Integers
 from ogive.distributions.base import Distribution, Parametric
-from ogive.errors import OgiveError, check_level
+from ogive.errors import OgiveError, check_count, check_level
+from ogive.inference.forecasts import taus_of
 from ogive.plot import canvas
 from ogive.plot.canvas import Target
 from ogive.plot.points import MOST_POINTS, bin_means, draw_points, equal_bins
-from ogive.plot.rows import (
-    Model,
-    UsedRows,
-    centres,
-    distribution_of,
-    named,
-    only,
-    taus_of,
-    used_rows,
-)
+from ogive.plot.rows import Model, UsedRows, centres, in_memory, named, only, used_rows
 from ogive.plot.scene import scene_of
 from ogive.plot.variables import Variable, from_source, joined
 from ogive.report.numbers import counted
@@ -40,7 +31,7 @@ _COOK_CONTOURS = (0.5, 1.0)
 class _Residuals(NamedTuple):
     """The values of the panels, each with its label."""
 
-    fitted: tuple[Floats, str]
+    fitted: Variable
     raw: tuple[Floats, str]
     normal: tuple[Floats, str]  # which would be standard normal if the model held
     standardised: tuple[Floats, str]
@@ -73,50 +64,51 @@ def diagnostics(
     if hasattr(fit, "influence"):
         table = fit.influence()
         measures = {key: np.asarray(table[key])[kept] for key in ("hat", "cooksd", "std_resid")}
-    found = _other_residuals(fit, rows) if measures is None else _linear(fit, kept, measures)
-    (fitted, across), (scaled, scale) = found.fitted, found.standardised
-    if not np.isfinite(fitted).any():
+    found = _other_residuals(fit, rows) if measures is None else _linear(fit, rows, measures)
+    fitted, (scaled, scale) = found.fitted, found.standardised
+    if not np.isfinite(fitted.numbers).any():
         raise OgiveError(
             "The model separates the rows completely, which leaves no residuals to draw."
         )
     axes = canvas.panels(ax, 3 if measures is None else 4, (4.0, 3.2))
 
-    def panel(ax: Axes, x: Floats, y: Floats, size: Floats, *titles: str) -> None:
-        draw_points(ax, x, y)
+    def panel(ax: Axes, across: Variable, y: Floats, size: Floats, *titles: str) -> None:
+        draw_points(ax, x := across.positions, y)
         _draw_trend(ax, x, y)
-        canvas.label(ax, *titles)
+        across.mark_axis(ax.xaxis)
+        canvas.label(ax, None, *titles)
         extreme = _largest(np.where(np.isfinite(x + y), size, np.nan), notable)
         if len(x) > MOST_POINTS:
             draw_points(ax, x[extreme], y[extreme])
         canvas.annotate(ax, [*map(name_of, extreme)], x[extreme], y[extreme])
 
     raw, up = found.raw
-    panel(axes[0], fitted, raw, np.abs(raw), across, up, "Residuals vs Fitted")
+    panel(axes[0], fitted, raw, np.abs(raw), up, "Residuals vs Fitted")
     canvas.reference(axes[0], y=0)
-    if separated := int(np.isinf(fitted).sum()):
-        canvas.label(axes[0], x=f"{across}\n(infinite in {counted(separated, 'row')}, not shown)")
+    if separated := int(np.isinf(fitted.numbers).sum()):
+        note = f"(infinite in {counted(separated, 'row')}, not shown)"
+        canvas.label(axes[0], x=f"{fitted.name}\n{note}")
     _draw_qq(axes[1], *found.normal, notable, name_of)
     root = np.sqrt(np.abs(scaled))
-    panel(axes[2], fitted, root, root, across, f"√|{scale}|", "Scale-Location")
+    panel(axes[2], fitted, root, root, f"√|{scale}|", "Scale-Location")
     if measures is not None:
         hat, cook = measures["hat"], measures["cooksd"]
         axes[3].set_xlim(0, 1.08 * hat.max() or 1)
-        panel(axes[3], hat, scaled, cook, "Leverage", scale, "Residuals vs Leverage")
+        panel(axes[3], Variable("Leverage", hat), scaled, cook, scale, "Residuals vs Leverage")
         _draw_cook_contours(axes[3], fit.rank)
     return canvas.figure_of(axes)
 
 
-def _linear(fit: Any, kept: Integers, measures: dict[str, Floats]) -> _Residuals:
-    standardised = measures["std_resid"]
+def _linear(fit: Any, rows: UsedRows, measures: dict[str, Floats]) -> _Residuals:
+    standardised, kept = measures["std_resid"], rows.positions
     if fit.call.model == "lm":
         scaled = standardised, "Standardized residuals"
-        raw = np.asarray(fit.residuals())[kept], "Residuals"
-        return _Residuals((np.asarray(fit.fitted)[kept], "Fitted values"), raw, scaled, scaled)
+        return _on_response(rows.y, np.asarray(fit.fitted)[kept], scaled)
     pearson, free = np.asarray(fit.residuals("pearson"))[kept], 1 - measures["hat"]
     with np.errstate(all="ignore"):
         scaled = pearson / np.sqrt(fit.estimates.dispersion * np.where(free > 0, free, np.nan))
     return _Residuals(
-        (np.asarray(fit.predict(type="link"))[kept], "Linear predictor"),
+        Variable("Linear predictor", np.asarray(fit.predict(type="link"))[kept]),
         (pearson, "Pearson residuals"),
         (standardised, "Std. deviance residuals"),
         (scaled, "Std. Pearson residuals"),
@@ -127,12 +119,15 @@ def _other_residuals(fit: Model, rows: UsedRows) -> _Residuals:
     y, taus = rows.y.numbers, taus_of(fit)
     if len(taus) == 1:  # one quantile is no distribution
         raw = y - (fitted := centres(fit)[rows.positions])
-        scaled = raw / (np.nanstd(raw) or 1), "Scaled residuals"
-    else:
-        distribution = distribution_of(fit, None)[rows.positions]
-        fitted = distribution.quantile(0.5) if len(taus) else centres(fit)[rows.positions]
-        raw, scaled = y - fitted, (distribution.z_score(y), "Quantile residuals")
-    return _Residuals((fitted, "Fitted values"), (raw, "Residuals"), scaled, scaled)
+        return _on_response(rows.y, fitted, (raw / (np.nanstd(raw) or 1), "Scaled residuals"))
+    distribution = in_memory(fit, None)[rows.positions]
+    fitted = distribution.quantile(0.5) if len(taus) else centres(fit)[rows.positions]
+    return _on_response(rows.y, fitted, (distribution.z_score(y), "Quantile residuals"))
+
+
+def _on_response(y: Variable, fitted: Floats, scaled: tuple[Floats, str]) -> _Residuals:
+    raw = y.numbers - fitted, f"Residuals, in {y.unit}s" if y.unit else "Residuals"
+    return _Residuals(Variable("Fitted values", fitted, y.unit), raw, scaled, scaled)
 
 
 def _namer(fit: Any, labels: str | None, positions: Integers) -> Callable[[int], str]:
@@ -234,8 +229,7 @@ def calibration(
     'Coverage of the 90% interval'
     """
     check_level(level)
-    if bins is not None and not (isinstance(bins, Integral) and 1 <= bins <= _MOST_BINS):
-        raise OgiveError(f"bins={bins!r} must be a whole number from 1 to {_MOST_BINS:,}.")
+    bins = None if bins is None else check_count("bins", bins, 1, _MOST_BINS)
     models = named(fits, data)
     scenes = []
     for fit, part in models.values():
@@ -244,7 +238,7 @@ def calibration(
     # Groups may each lack some levels of the axis that they share.
     along = replace(scene.x, column=joined([each.x.column[:0] for each in scenes]))
     checks = [
-        _check(each.x.like(along), each.rows, distribution_of(*model), level, bins)
+        _check(each.x.like(along), each.rows, in_memory(*model), level, bins)
         for each, model in zip(scenes, models.values(), strict=True)
     ]
     left, right = canvas.panels(ax, 2, (4.4, 3.6))

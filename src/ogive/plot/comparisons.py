@@ -17,11 +17,12 @@ from ogive.data.sources import as_source, restarting
 from ogive.data.tables import table_columns
 from ogive.description.inputs import numbers
 from ogive.errors import OgiveError
+from ogive.inference.forecasts import rmse
 from ogive.plot import canvas
 from ogive.plot.canvas import Target
 from ogive.plot.fits import draw_curves, draw_rows, finish
 from ogive.plot.points import Binned, draw_points, padded, spread_out
-from ogive.plot.rows import Model, centres, named
+from ogive.plot.rows import named
 from ogive.plot.scene import scene_of
 from ogive.plot.simple import simple_regression
 from ogive.report.numbers import format_number
@@ -49,7 +50,7 @@ def candidates(
     'intercept 0, slope 3\\nRSS 13,063'
     """
     line = simple_regression(formula, data)
-    x, y, step = line.x.numbers, line.y.numbers, line.y_spread
+    x, step = line.x.numbers, line.y_spread
     slope_step = step / np.abs(x).max()
     a = _around(line.intercept, step) if intercepts is None else numbers(intercepts, "intercepts")
     b = _around(line.slope, slope_step) if slopes is None else numbers(slopes, "slopes")
@@ -57,14 +58,16 @@ def candidates(
         raise OgiveError("intercepts= and slopes= must each hold one or more finite numbers.")
     axes = canvas.panels(ax, len(a) * len(b), (2.9, 2.5), columns=len(b), share=True)
     least, ends = min(line.rss(*pair) for pair in product(a, b)), np.array([x.min(), x.max()])
-    across, binned = line.x.positions, Binned()
+    across, up, binned = line.x.positions, line.y.positions, Binned()
     for (intercept, slope), panel in zip(product(a, b), axes, strict=True):
         rss = line.rss(intercept, slope)
         colour = canvas.RED if rss == least else canvas.BLUE
-        draw_points(panel, across, y, small=len(axes) > 1, binned=binned)
+        draw_points(panel, across, up, small=len(axes) > 1, binned=binned)
         if len(x) <= _MOST_SEGMENTS:
-            panel.vlines(across, intercept + slope * x, y, colour, lw=0.6, alpha=0.5)
-        panel.plot(line.x.placed(ends), intercept + slope * ends, color=colour, linewidth=2)
+            fitted = line.y.placed(intercept + slope * x)
+            panel.vlines(across, fitted, up, colour, lw=0.6, alpha=0.5)
+        heights = line.y.placed(intercept + slope * ends)
+        panel.plot(line.x.placed(ends), heights, color=colour, linewidth=2)
         shown = f"{rss:,.0f}" if 1000 <= rss < 1e12 else format_number(rss)
         canvas.label(panel, title=f"intercept {intercept:.12g}, slope {slope:.12g}\nRSS {shown}")
         line.x.mark_axis(panel.xaxis)
@@ -106,12 +109,12 @@ def compare(fits: Any, test: Any = None, x: str | None = None, *, ax: Target = N
     for (name, (fit, rows)), panel in zip(models.items(), axes, strict=True):
         scene = scene_of(fit, x, reach=rows)
         entries = draw_rows(panel, fit, scene)
-        errors, heights = f"RMSE: training {format_number(_rmse(fit, None))}", [scene.heights()]
+        errors, heights = f"RMSE: training {format_number(rmse(fit))}", [scene.heights()]
         if rows is not None:
             held = {key: scene.typical[key].column for key in scene.held}
             tested = scene_of(fit, x, at=held, data=rows)
             heights.append(tested.heights())
-            errors += f", test {format_number(_rmse(fit, rows))}"
+            errors += f", test {format_number(rmse(fit, rows))}"
             across = spread_out(tested.x.like(scene.x))
             draw_points(panel, across, heights[1], colour=canvas.RED, marker="^")
             entries += [_key("o", canvas.GREY, "Training"), _key("^", canvas.RED, "Test")]
@@ -123,11 +126,6 @@ def compare(fits: Any, test: Any = None, x: str | None = None, *, ax: Target = N
 
 def _key(marker: str, colour: str, name: str) -> tuple[Line2D, str]:
     return Line2D([], [], marker=marker, color=colour, linestyle="none"), name
-
-
-def _rmse(fit: Model, data: Any) -> float:
-    misses = np.asarray(fit.observed(data)) - centres(fit, data)
-    return float(np.sqrt(np.nanmean(misses**2)))
 
 
 def complexity(fits: Any, test: Any = None, *, label: str = "Model", ax: Target = None) -> Axes:
@@ -185,7 +183,5 @@ def _errors(fits: Any, test: Any) -> tuple[Mapping[str, Any], str]:
         folds = min(10, *(fit.nobs for fit, _ in models.values()))
         table = import_module("ogive").cross_validate({n: f for n, (f, _) in models.items()}, folds)
         return {**table_columns(table), "model": keys}, "Cross-validated"
-    training, errors = zip(
-        *((_rmse(f, None), _rmse(f, r)) for f, r in models.values()), strict=True
-    )
+    training, errors = zip(*((rmse(f), rmse(f, r)) for f, r in models.values()), strict=True)
     return {"model": keys, "train_rmse": training, "rmse": errors}, "Test"

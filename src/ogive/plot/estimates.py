@@ -12,10 +12,11 @@ from matplotlib.figure import Figure
 from ogive.data.labels import level_label
 from ogive.data.tables import table_columns
 from ogive.errors import OgiveError, did_you_mean
+from ogive.inference.forecasts import taus_of
 from ogive.plot import canvas
 from ogive.plot.canvas import Target
 from ogive.plot.points import dodge
-from ogive.plot.rows import named, taus_of
+from ogive.plot.rows import named
 
 # For each series (a fit, or one tau of it), the estimate and the interval of each term.
 Series = dict[str, dict[str, tuple[float, float, float]]]

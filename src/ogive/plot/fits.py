@@ -14,10 +14,11 @@ from matplotlib.ticker import MaxNLocator
 
 from ogive.data.columns import Floats
 from ogive.errors import check_choice, check_level
+from ogive.inference.forecasts import takes_weights, taus_of
 from ogive.plot import canvas
 from ogive.plot.canvas import Entries, Target
 from ogive.plot.points import bin_means, dodge, draw_points, equal_bins, spread_out
-from ogive.plot.rows import Model, centres, named, only, taus_of, weights_set_spread
+from ogive.plot.rows import Model, centres, named, only
 from ogive.plot.scene import Scene, scene_of
 from ogive.plot.variables import Variable
 from ogive.report.numbers import format_number
@@ -108,7 +109,7 @@ def _bands(model: Model, interval: str | None, is_busy: bool) -> list[str]:
 def _typical_weight(model: Model, scene: Scene) -> float | None:
     """The median weight or number of trials, if the spread of the response depends on it."""
     weights = scene.rows.weights
-    if weights is None or not weights_set_spread(model):
+    if weights is None or not takes_weights(model):
         return None
     return float(np.quantile(weights, 0.5, method="lower"))
 

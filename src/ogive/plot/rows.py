@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -18,6 +17,7 @@ from ogive.formula.frame import Frame
 from ogive.formula.model_data import ModelData, frames_of, weights_in
 from ogive.formula.parser import parse_formula
 from ogive.formula.prepare import no_rows_left
+from ogive.inference.forecasts import distribution_of, taus_of
 from ogive.plot.canvas import check_panel_count
 from ogive.plot.variables import Variable, joined
 
@@ -100,29 +100,14 @@ def rows_of(fit: Model, data: Any) -> ModelData:
     )
 
 
-def weights_set_spread(fit: Any) -> bool:
-    """Whether weights are precisions or trials, as opposed to counts of cases."""
-    family = fit.family.name if fit.call.model == "glm" else ""
-    if family in ("poisson", "negative_binomial") or ("binomial" in family and fit.is_binary):
-        return False
-    return "weights" in inspect.signature(fit.distribution).parameters
-
-
-def distribution_of(fit: Any, data: Any) -> Distribution:
-    """The distribution of each row, at its own weight, and in memory."""
-    weights = weights_in(fit.call.options.get("weights"), data) if weights_set_spread(fit) else None
-    is_plain = weights is None or len(fit.designs[0].response.columns) > 1  # trials are in the data
-    found = fit.distribution(data) if is_plain else fit.distribution(data, weights=weights)
+def in_memory(fit: Any, data: Any) -> Distribution:
+    """The distribution of each row, gathered from a cluster if it is there."""
+    found = distribution_of(fit, data)
     return found.compute() if hasattr(found, "compute") else found
 
 
-def taus_of(fit: Model) -> Floats:
-    """The probabilities of the quantiles that a fit predicts; none for a model of the mean."""
-    return np.atleast_1d(np.asarray(fit.call.options.get("tau", ()), float))
-
-
 def centres(fit: Model, data: Any = None) -> Floats:
-    """One prediction a row: of several quantiles, the one nearest the median."""
+    """One prediction a row that lies on a drawn curve: of quantiles, the nearest to the median."""
     values = np.asarray(fit.predict(data))
     return values if values.ndim == 1 else values[:, np.abs(taus_of(fit) - 0.5).argmin()]
 

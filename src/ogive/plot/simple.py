@@ -56,7 +56,7 @@ def simple_regression(formula: str, data: Any) -> SimpleRegression:
         name = plain_name(node)
         return Variable(name, joined(list(pieces)), prepared.source.time_unit(name))
 
-    x, y = variable(nodes[0]), Variable(plain_name(nodes[1]), variable(nodes[1]).column)
+    x, y = map(variable, nodes)
     if not len(x):
         raise no_rows_left()
     solution = least_squares(prepared.rows)

@@ -21,8 +21,9 @@ from ogive.numerics.matrix import LARGE_FACTOR
 from ogive.validation.replicates import Refitter, Reweighter, Statistic, coefficients
 from ogive.validation.samples import (
     group_codes,
+    refittable,
+    renumbered,
     seed_sequence,
-    single_fit,
     training_sample,
     used_rows,
 )
@@ -38,7 +39,7 @@ def bootstrap(
     *,
     seed: int | None = 0,
     method: str | None = None,
-    cluster: str | None = None,
+    cluster: Any = None,
     statistic: Callable[[Any], Any] | None = None,
 ) -> Bootstrap:
     """Fit a model again to `n` resamples. A seed gives the same result on any number of threads.
@@ -48,7 +49,7 @@ def bootstrap(
         n: The number of resamples.
         seed: None draws new resamples each time.
         method: "cases", "residuals" or "clusters"; the last if there is a cluster column.
-        cluster: The column whose groups are drawn whole; by default that of the fit.
+        cluster: A column, or a label a row, whose groups are drawn whole; by default the fit's.
         statistic: A function from a fit to a number, an array or a dict of numbers. The default
             is the coefficients or, for a model without them, the predictions for its own rows.
 
@@ -57,13 +58,14 @@ def bootstrap(
     >>> draws.tidy(interval="bca").select("term", "conf_low", "conf_high").row(1)
     ('speed', 3.2..., 4.8...)
     """
-    fit = single_fit(fit, "bootstrap")
-    cluster = _cluster(fit, method, cluster)
-    sample = training_sample(fit, "bootstrap()", [cluster] if cluster else [])
+    fit = refittable(fit, "bootstrap")
+    sample = training_sample(fit, "bootstrap()")
+    clusters = group_codes(fit, "cluster", _cluster(fit, method, cluster))
     if fit.nobs < sample.size:
-        sample = sample.take(np.flatnonzero(used_rows(fit.training, sample)))
-    units = np.arange(sample.size) if cluster is None else group_codes(sample, cluster)
-    if units.min() < 0 or units.max() < 1:
+        rows = np.flatnonzero(used_rows(fit.training, sample))
+        sample, clusters = sample.take(rows), None if clusters is None else clusters[rows]
+    units = np.arange(sample.size) if clusters is None else renumbered(clusters)
+    if units.max() < 1 or (clusters is not None and clusters.min() < 0):
         raise OgiveError(
             "Resampling needs two or more rows or clusters, and a cluster for each row."
         )
@@ -82,17 +84,17 @@ def bootstrap(
     return Bootstrap(list(estimates), values, replicates, fit.library, runs, grouping)
 
 
-def _cluster(fit: Fit, method: str | None, cluster: Any) -> str | None:
+def _cluster(fit: Fit, method: str | None, cluster: Any) -> Any:
     check_choice("method", method, (None, "cases", "residuals", "clusters"))
     if method in ("cases", "residuals"):
         if cluster is not None:
             raise OgiveError(f"method='{method}' does not use cluster=. Remove one of them.")
         return None
-    given = fit.call.options.get("cluster") if cluster is None else cluster
-    names = [given] if isinstance(given, str) else list(given or ())
-    if len(names) > 1 or (method == "clusters" and not names):
+    given: Any = fit.call.options.get("cluster") if cluster is None else cluster
+    is_names = isinstance(given, list | tuple) and len(given) <= 2
+    if (is_names and len(given) != 1) or (method == "clusters" and given is None):
         raise OgiveError("Clusters are drawn by one column. Name it with cluster=.")
-    return names[0] if names else None
+    return given[0] if is_names else given
 
 
 def _statistic(fit: Fit, given: Callable[[Any], Any] | None, sample: Any) -> Statistic:
@@ -201,7 +203,7 @@ class Bootstrap:
         ['term', 'estimate', 'bias', 'std_error', 'conf_low', 'conf_high']
         """
         check_level(level)
-        check_choice("interval", str(interval).lower(), ("percentile", "bca"))
+        check_choice("interval", interval := str(interval).lower(), ("percentile", "bca"))
         tails = np.array([1 - level, 1 + level]) / 2
         found = np.full((4, len(self.terms)), np.nan)
         is_plain = interval == "percentile" or not conf_int

@@ -14,20 +14,23 @@ import numpy as np
 
 from ogive.data.columns import Floats
 from ogive.data.sources import Source, as_source, restarting
+from ogive.data.tables import Table, make_table, table_columns
 from ogive.distributions.base import Distribution
 from ogive.distributions.quantiles import Quantiles
 from ogive.errors import OgiveError, check_level
 from ogive.formula.design import Design
+from ogive.inference.forecasts import forecast, point_of, taus_of
 from ogive.models.base import Fit, check_prediction
 from ogive.models.call import Call
 from ogive.report.numbers import format_number
 from ogive.report.summary import Summary
 from ogive.validation.samples import single_fit
-from ogive.validation.scores import forecast
 
 # The fit's own interval that is stretched, and the central levels that a distribution goes through.
 OWN_LEVEL = 0.9
 _LEVELS = np.array([0.2, 0.4, 0.6, 0.8, 0.9, 0.95, 0.99])
+# What calibration leaves as it is, where the fit has it.
+_UNCHANGED = ("coef", "vcov", "tidy", "residuals")
 
 
 class _Ruler(NamedTuple):
@@ -114,6 +117,8 @@ def conformalize(fit: Any, data: Any, *, level: float | None = None) -> Conforma
     fit, source = single_fit(fit, "conformalize"), as_source(data)
     scores = np.asarray(_Ruler.of(fit, source).score(fit.observed(source)))
     scores = np.sort(scores[~np.isnan(scores)])
+    if not len(scores):
+        raise OgiveError("No row has both a response and a prediction. Calibrate on other rows.")
     _score_for(scores, 0.5 if level is None else level)
     return ConformalModel(
         call=Call("conformalize", fit.formula, {}),
@@ -140,6 +145,11 @@ class ConformalModel(Fit):
     def designs(self) -> tuple[Design, ...]:
         return self.fit.designs
 
+    def __getattr__(self, name: str) -> Any:
+        if name not in _UNCHANGED:
+            raise AttributeError(f"A calibrated fit has no attribute '{name}'. See its .fit.")
+        return getattr(self.fit, name)
+
     def observed(self, new: Any = None) -> Floats:
         return self.fit.observed(new)
 
@@ -157,7 +167,7 @@ class ConformalModel(Fit):
         if interval == "confidence" or type != "response":
             return self.fit.predict(new, type=type, interval=interval, level=level)
         source = None if new is None else as_source(new)
-        point = forecast(self.fit, source).point
+        point = point_of(self.fit, source)
         if interval is None:
             return point
         lower, upper = _Ruler.of(self.fit, source).reach(_score_for(self.scores, level))
@@ -180,8 +190,15 @@ class ConformalModel(Fit):
         raise OgiveError("A calibration holds for one fit. Update its .fit, and conformalize that.")
 
     def _glance(self) -> dict[str, Any]:
-        own_coverage = float(np.mean(self.scores <= 1))
-        return {"nobs": self.nobs, "n_calibration": len(self.scores), "own_coverage": own_coverage}
+        has_interval = len(taus_of(self.fit)) != 1
+        own_coverage = float(np.mean(self.scores <= 1)) if has_interval else math.nan
+        return {"n_calibration": len(self.scores), "own_coverage": own_coverage}
+
+    def glance(self) -> Table:
+        """The fit's own statistics, the calibration rows, and what its 90% intervals covered."""
+        own = table_columns(self.fit.glance())
+        added = {name: [value] * len(own["nobs"]) for name, value in self._glance().items()}
+        return make_table(own | added, self.library)
 
     def heading(self) -> list[str]:
         return self.fit.heading()
@@ -189,8 +206,8 @@ class ConformalModel(Fit):
     def summary(self) -> Summary:
         """The fit's own summary, and how its intervals fared on the calibration rows."""
         line = f"Prediction intervals are calibrated on {len(self.scores):,} held-out rows"
-        if len(np.ravel(self.fit.call.options.get("tau", ()))) != 1:
-            share = format_number(100 * self._glance()["own_coverage"], 3)
+        if not math.isnan(coverage := self._glance()["own_coverage"]):
+            share = format_number(100 * coverage, 3)
             line += f", of which the fit's own {100 * OWN_LEVEL:g}% intervals covered {share}%"
         return Summary((*self.fit.summary().parts, "", f"{line}."))
 

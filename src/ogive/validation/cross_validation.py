@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ogive.data.columns import Floats, Integers, small_codes
+from ogive.data.columns import Floats, Integers, Mask, small_codes
 from ogive.data.progress import track
 from ogive.data.tables import Table, from_rows
 from ogive.errors import OgiveError, check_count, gathered_warnings, warn
 from ogive.formula.frame import Frame
+from ogive.inference.forecasts import forecast, rmse
 from ogive.models.base import Fit
 from ogive.report.numbers import counted
 from ogive.validation import linear_folds
@@ -22,12 +22,13 @@ from ogive.validation.samples import (
     group_codes,
     named_fits,
     refit,
+    refittable,
+    renumbered,
     seed_sequence,
-    single_fit,
     training_sample,
     used_rows,
 )
-from ogive.validation.scores import SCORES, Scorer, forecast, mean_scores
+from ogive.validation.scores import SCORES, Scorer, mean_scores
 
 MOST_REPEATS = 1000
 MOST_REFITS = 100_000
@@ -39,7 +40,7 @@ def cross_validate(
     *,
     seed: int | None = 0,
     repeats: int = 1,
-    groups: str | None = None,
+    groups: Any = None,
     level: float = 0.9,
     tau: float | Sequence[float] | None = None,
 ) -> Table:
@@ -51,10 +52,11 @@ def cross_validate(
 
     Args:
         fits: A fit, or a dict of fits by name, made on the same data.
-        folds: Their number, "loo" to leave out one row (or group) at a time, or a label a row.
+        folds: Their number, "loo" to leave out one row (or group) at a time, or a label for each
+            row: a column's name, or the labels themselves.
         seed: Of the random folds; None draws new ones each time.
         repeats: How many random partitions to average over.
-        groups: A column whose groups are each kept within one fold.
+        groups: A column, or a label for each row, whose groups are each kept within one fold.
         level: Of the prediction intervals.
         tau: The quantiles of the pinball loss.
 
@@ -65,43 +67,42 @@ def cross_validate(
     [15.7, 15.6, ...]
     """
     named, scorer = named_fits(fits, "cross_validate"), Scorer.of(level, tau)
-    models = [single_fit(fit, "cross_validate") for fit in named.values()]
-    samples = [
-        training_sample(fit, "cross_validate()", [groups] if groups else []) for fit in models
-    ]
-    rows = _common_rows(models, samples, groups)
-    if len(rows) < samples[0].size:
-        folds = _labels(folds, samples[0].size)[rows] if np.ndim(folds) else folds
-        samples = [sample.take(rows) for sample in samples]
-    units = None if groups is None else group_codes(samples[0], groups)
-    partitions = _partitions(folds, len(rows), units, repeats, seed)
+    models = [refittable(fit, "cross_validate") for fit in named.values()]
+    samples = [training_sample(fit, "cross_validate()") for fit in models]
+    number, units = _plan(models[0], folds, groups)
+    if not (used := _common_rows(models, samples, units)).all():
+        samples = [sample.take(np.flatnonzero(used)) for sample in samples]
+        units = None if units is None else renumbered(units[used])
+    partitions = _partitions(number, samples[0].size, units, repeats, seed)
     table = []
     for name, fit, sample in zip(named, models, samples, strict=True):
         with gathered_warnings() as found:
             whole = fit if fit.nobs == sample.size else refit(fit, sample)
             totals = [_fold_totals(whole, sample, partition, scorer) for partition in partitions]
-            table.append({"model": name, **_summary(totals, _training_error(whole, sample))})
+            table.append({"model": name, **_summary(totals, rmse(whole))})
         _report(name, found, sample.size - table[-1]["n"])
     check_responses(models)
     return from_rows(table, models[0].library)
 
 
-def _common_rows(fits: list[Fit], samples: list[Sample], groups: str | None) -> Integers:
+def _plan(fit: Fit, folds: Any, groups: Any) -> tuple[Any, Integers | None]:
+    """The number of folds, or "loo", and the groups of rows that stay together."""
+    is_loo = isinstance(folds, str) and folds.lower() == "loo"
+    if is_loo or not hasattr(folds, "__len__"):
+        return "loo" if is_loo else folds, group_codes(fit, "groups", groups)
+    if groups is not None:
+        raise OgiveError("Labels in folds= already decide the fold of each row. Remove groups=.")
+    return "loo", group_codes(fit, "folds", folds)
+
+
+def _common_rows(fits: list[Fit], samples: list[Sample], units: Integers | None) -> Mask:
     if len({sample.size for sample in samples}) > 1:
         raise OgiveError("The fits were made on different data. Fit them all to the same table.")
-    used = np.ones(samples[0].size, bool)
+    used = np.ones(samples[0].size, bool) if units is None else units >= 0
     for fit, sample in zip(fits, samples, strict=True):
         if fit.nobs < sample.size:
             used &= used_rows(fit.training, sample)
-    if groups is not None:
-        used &= group_codes(samples[0], groups) >= 0
-    return np.flatnonzero(used)
-
-
-def _labels(folds: Any, size: int) -> Any:
-    if len(folds) != size:
-        raise OgiveError(f"folds= has {len(folds):,} labels, but the data have {size:,} rows.")
-    return np.asarray(folds)
+    return used
 
 
 def _partitions(
@@ -109,14 +110,10 @@ def _partitions(
 ) -> list[Integers]:
     """The fold of each row, for each repeat."""
     check_count("repeats", repeats, 1, MOST_REPEATS)
-    if np.ndim(folds):
-        units, folds = _labels(folds, size), "loo"
-    if units is not None:
-        units = np.unique(units, return_inverse=True)[1]
     count = size if units is None else int(units.max(initial=-1)) + 1
     if count < 2:
         raise OgiveError("Cross-validation needs at least two rows, groups or fold labels.")
-    if isinstance(folds, str) and folds.lower() == "loo":
+    if folds == "loo":
         return [np.arange(size) if units is None else units]
     number = check_count("folds", folds, 2, count)
     generator = np.random.default_rng(seed_sequence(seed))
@@ -133,7 +130,7 @@ def _random_folds(generator: np.random.Generator, count: int, number: int) -> In
     spare = sizes - np.bincount(folds, minlength=number)[:number]
     if spare.min() < 0:
         folds[:], spare = number, sizes
-    folds[folds >= number] = generator.permutation(np.arange(number).repeat(spare))
+    folds[np.flatnonzero(folds >= number)] = generator.permutation(np.arange(number).repeat(spare))
     return small_codes(folds, number)
 
 
@@ -182,12 +179,6 @@ def _with_known_levels(fit: Fit, held: Sample) -> Sample:
         return frame.place.positions()[np.all(known, axis=0)]
 
     return held.take(np.concatenate(list(fit.rows_of(held).frames.results(step))))
-
-
-def _training_error(fit: Any, sample: Sample) -> float:
-    if fit.call.model == "lm" and fit.call.options["weights"] is None:
-        return math.sqrt(fit.deviance / fit.nobs)
-    return math.sqrt(np.nanmean((fit.observed(sample) - forecast(fit, sample).point) ** 2))
 
 
 def _summary(repeats: list[Floats], training_error: float) -> dict[str, Any]:

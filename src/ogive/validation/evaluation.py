@@ -13,6 +13,7 @@ from ogive.data.sources import Source, as_source, restarting
 from ogive.data.tables import Table, make_table
 from ogive.errors import OgiveError, gathered_warnings, warn
 from ogive.formula.model_data import ModelData
+from ogive.inference.forecasts import forecast
 from ogive.models.base import Fit
 from ogive.report.numbers import counted
 from ogive.validation.samples import (
@@ -23,7 +24,7 @@ from ogive.validation.samples import (
     single_fit,
     used_rows,
 )
-from ogive.validation.scores import SCORES, Scorer, forecast, mean_scores
+from ogive.validation.scores import SCORES, Scorer, mean_scores
 from ogive.validation.strata import Strata
 
 
@@ -86,7 +87,10 @@ def evaluate(
 
 
 def _training_source(fits: list[Any]) -> Source:
-    sources = [fit.training.source if isinstance(fit, Fit) else fit.source for fit in fits]
+    held: list[Any] = [fit.data if isinstance(fit, Fit) else fit.grouping for fit in fits]
+    if None in held:
+        raise OgiveError("A loaded model holds no training rows. Pass the rows to score as data=.")
+    sources = [rows.source for rows in held]
     if sources[0].in_memory and len({source.size for source in sources}) > 1:
         raise OgiveError("The fits were made on different data. Pass the rows to score as data=.")
     return sources[0]

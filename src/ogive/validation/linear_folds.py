@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -13,16 +13,18 @@ from ogive.data.blocks import Blocks
 from ogive.data.columns import Block, Floats, Integers
 from ogive.distributions.continuous import StudentT
 from ogive.formula.design import Design
+from ogive.inference.forecasts import Forecast
 from ogive.models.lm import LinearModel
 from ogive.numerics.cholesky import MOST_GROWTH, whiten
 from ogive.numerics.matrix import QuadraticForm, Rows
 from ogive.numerics.products import products
 from ogive.validation.samples import Sample
-from ogive.validation.scores import SCORES, Forecast, Scorer
+from ogive.validation.scores import SCORES, Scorer
 
 _LEVEL_LEARNERS = ("factor", "as.factor", "ordered", "as.ordered", "relevel", "C", "interaction")
 # Blocks sorted by fold serve both passes while they take no more than this.
 _KEPT_BYTES = 2**28
+_ZERO = np.zeros(1)
 
 
 def can_shortcut(fit: Any) -> bool:
@@ -44,20 +46,25 @@ def _has_fixed_span(design: Design) -> bool:
     )
 
 
-def leave_one_out(fit: LinearModel, scorer: Scorer) -> Floats:
-    """The scores of each row that the fit used, from its leverage."""
-    measure, df = fit.measurer(), fit.df_residual - 1
+def left_out(fit: LinearModel, score: Callable[[Floats, Floats], Floats]) -> Floats:
+    """`score(errors, spreads)` of each row as the others predict it, from its leverage."""
+    measure = fit.measurer()
 
     def step(rows: Rows) -> Floats:
         local, found = measure(rows)
         free = np.where(found.hat < 1, 1 - found.hat, np.nan)
-        point = rows.y - local.residuals / free
         with np.errstate(divide="ignore", invalid="ignore"):
-            spread = found.sigma / np.sqrt(rows.weighted(free))
-        scores = scorer(rows.y, Forecast(point, StudentT(point, spread, df)))
-        return scores if rows.w is None else scores[:, rows.w > 0]
+            spreads = found.sigma / np.sqrt(rows.weighted(free))
+        scores = score(local.residuals / free, spreads)
+        return scores if rows.w is None else scores[..., rows.w > 0]
 
     return np.hstack(list(fit.training.rows.results(step)))
+
+
+def leave_one_out(fit: LinearModel, scorer: Scorer) -> Floats:
+    """The scores of each row that the fit used."""
+    df = fit.df_residual - 1
+    return left_out(fit, lambda y, spreads: scorer(y, Forecast(_ZERO, StudentT(0, spreads, df))))
 
 
 class _Without(NamedTuple):
@@ -84,15 +91,14 @@ def k_fold(fit: LinearModel, sample: Sample, folds: Integers, scorer: Scorer) ->
     def by_fold(rows: Rows) -> list[Rows]:
         """The working columns and the residuals of each fold's rows in a block."""
         here, labels = local(rows), folds[rows.place.start :][: rows.place.size]
-        order = labels.argsort(kind="stable")
-        ordered = Rows(here.z, here.residuals, rows.w).take(order)
-        bounds = labels[order].searchsorted(np.arange(count + 1)).tolist()
-        return [ordered.take(slice(*pair)) for pair in pairwise(bounds)]
+        ordered = Rows(here.z, here.residuals, rows.w).take(labels.argsort(kind="stable"))
+        ends = np.bincount(labels, None, count).cumsum().tolist()
+        return [ordered.take(slice(*pair)) for pair in pairwise([0, *ends])]
 
     source = _InLongBlocks(sample.data, sample.size, sample)
     rows = replace(fit.training, source=source, selection=selection).rows
     blocks = rows.keep(by_fold, lambda parts: sum(p.x.dense.nbytes for p in parts), _KEPT_BYTES)
-    shape = blocks.first(lambda parts: parts[0].x.without_rows())
+    shape = rows.first(lambda block: fit.estimates.basis.apply(block.x.without_rows()))
     sums = blocks.reduce(lambda parts: tuple(map(_sums, parts)))
     others = list(_fits_without([(gram.assemble(shape), *rest) for gram, *rest in sums], shape))
     if len(others) < count:
@@ -105,8 +111,7 @@ def k_fold(fit: LinearModel, sample: Sample, folds: Integers, scorer: Scorer) ->
         # Folds differ in size by one at most, so that a block is scored in one or two calls.
         for df in np.unique(degrees[sizes > 0]):
             chosen = np.flatnonzero((degrees == df) & (sizes > 0))
-            errors, spreads = _held_out([(parts[k], others[k]) for k in chosen])
-            scores = scorer(errors, Forecast(np.zeros(1), StudentT(0, spreads, df)))
+            scores = _scores(*_held_out([(parts[k], others[k]) for k in chosen]), df, scorer)
             totals[:-1, chosen] = np.add.reduceat(scores, sizes[chosen].cumsum() - sizes[chosen], 1)
         return totals
 
@@ -133,15 +138,24 @@ def _fits_without(sums: list[tuple[Any, ...]], shape: Any) -> Iterator[_Without]
         whitener = whiten(gram)
         change, df = whitener.solve(gradient), rows - len(gram)
         rss = squares - change @ gradient
-        if whitener.growth.max() > 10 * MOST_GROWTH or rss < 1e-4 * totals[2]:
+        if whitener.growth.max() > 10 * MOST_GROWTH or rss <= 1e-4 * totals[2]:
             return
         yield _Without(change, rss / df, df, shape.quadratic_form(whitener.inverse()))
 
 
+def _scores(errors: Floats, spreads: Floats, df: int, scorer: Scorer) -> Floats:
+    """Scored against one standard t, which is much quicker than one for each row, and scaled."""
+    scores = scorer(errors / spreads, Forecast(_ZERO, StudentT(0, 1, df)))
+    for name in ("rmse", "rmse", "mae", "crps", "pinball", "width"):  # the first is a square
+        scores[SCORES.index(name)] *= spreads
+    scores[SCORES.index("log_score")] += np.log(spreads)
+    return scores
+
+
 def _held_out(folds: list[tuple[Rows, _Without]]) -> tuple[Floats, Floats]:
     """The errors of prediction in some folds, and their scales."""
-    pieces = [(part.y, part.x.times(fit.change), fit.form(part.x)) for part, fit in folds]
-    residuals, changes, leverages = map(np.concatenate, zip(*pieces, strict=True))
+    pieces = [(part.y, fit.form(part.x), part.x.times(fit.change)) for part, fit in folds]
+    residuals, leverages, changes = map(np.concatenate, zip(*pieces, strict=True))
     weights = [part.w for part, _ in folds if part.w is not None]
     noise = 1 / np.concatenate(weights) if weights else 1
     variances = np.repeat([fit.variance for _, fit in folds], [len(part.y) for part, _ in folds])

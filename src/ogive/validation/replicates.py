@@ -12,13 +12,13 @@ from scipy.special import ndtr
 from ogive.data.columns import Floats, Integers
 from ogive.errors import OgiveError, gathered_warnings
 from ogive.formula.parser import parse_formula
+from ogive.inference.forecasts import forecast
 from ogive.models.base import Fit
 from ogive.models.lm import LinearModel
 from ogive.numerics.cholesky import MOST_GROWTH
 from ogive.numerics.matrix import Rows
 from ogive.numerics.products import products
 from ogive.validation.samples import Sample, refit
-from ogive.validation.scores import forecast
 
 Statistic = Callable[[Any], Mapping[str, float]]
 _RESPONSE, _TRIALS = "(response)", "(trials)"

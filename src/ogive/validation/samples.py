@@ -81,6 +81,13 @@ def single_fit(fit: Any, function: str) -> Fit:
     return fit
 
 
+def refittable(fit: Any, function: str) -> Fit:
+    """The fit, if it can be made again from other rows."""
+    if single_fit(fit, function).call.model == "conformalize":
+        raise OgiveError(f"{function}() fits again, and a calibration cannot. Give its .fit.")
+    return fit
+
+
 def seed_sequence(seed: Any) -> np.random.SeedSequence:
     """The root of all random numbers in a run; None gives different ones each time."""
     return np.random.SeedSequence(None if seed is None else check_count("seed", seed, 0, 2**64))
@@ -102,11 +109,11 @@ def _mentioned(option: Any, source: Source) -> Iterable[str]:
     return [option] if option in source else parse_expression(option).names()
 
 
-def training_sample(fit: Fit, purpose: str, extra: Iterable[str] = ()) -> Sample:
+def training_sample(fit: Fit, purpose: str) -> Sample:
     """All the rows that a fit was given, in memory."""
     source = fit.training.source
     source.check_unchanged()
-    names = list(dict.fromkeys([*needed_columns(fit, source), *extra]))
+    names = needed_columns(fit, source)
     loaded = source.loaded(names, purpose)
     sample = Sample({name: loaded.column(name) for name in names}, loaded.size, source)
     sample.units = {name: source.time_unit(name) for name in names}
@@ -121,13 +128,23 @@ def used_rows(data: ModelData, sample: Source) -> Mask:
     return used
 
 
-def group_codes(sample: Sample, name: str) -> Integers:
-    """The groups of a column, numbered from 0 without gaps; -1 where it is missing."""
-    column = sample.column(name)
-    missing, codes = is_missing(column), np.full(sample.size, -1)
+def group_codes(fit: Fit, argument: str, labels: Any) -> Integers | None:
+    """A column's or an array's groups, numbered from 0 without gaps; -1 where one is missing."""
+    if labels is None:
+        return None
+    source, name = fit.training.source, labels
+    if not isinstance(labels, str):
+        source, name = source.attach(f"({argument})", labels), f"({argument})"
+    column = source.loaded([name], f"{argument}=").column(name)
+    missing, codes = is_missing(column), np.full(len(column), -1)
     values = column.codes if isinstance(column, Factor) else told_apart(column)
-    codes[~missing] = np.unique(values[~missing], return_inverse=True)[1]
+    codes[~missing] = renumbered(values[~missing])
     return codes
+
+
+def renumbered(values: Any) -> Integers:
+    """The place of each value among the distinct ones."""
+    return np.unique(values, return_inverse=True)[1]
 
 
 def refit(fit: Fit, sample: Source, formula: str | None = None) -> Fit:

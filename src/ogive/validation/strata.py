@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ogive.data.columns import Block, Integers
+from ogive.data.columns import Block, Factor, Integers
+from ogive.data.frames import to_column
+from ogive.data.labels import level_label
 from ogive.data.sources import Source
 from ogive.errors import OgiveError, check_count
 from ogive.formula import syntax
@@ -17,6 +20,8 @@ from ogive.formula.learners import finite
 from ogive.formula.model_data import option_node
 from ogive.formula.scope import Scope
 from ogive.formula.syntax import Node
+from ogive.formula.times import time_labels, unit_among
+from ogive.formula.values import numbers
 from ogive.numerics.order import quantiles
 
 
@@ -38,7 +43,7 @@ class Strata(NamedTuple):
             node: Any = option_node("by", name, source)[0]
             scope.learn(node, source, {})
             if bins is not None:
-                node = _binned(node, _edges(scope.argument(node, source), bins))
+                node = _binned(node, scope.argument(node, source), bins, unit_among([node], source))
             nodes[name] = syntax.call("factor", [node], [None])
             scope.learn(nodes[name], source, {})
         strata = Strata(nodes, scope)
@@ -53,11 +58,7 @@ class Strata(NamedTuple):
 
     def _values(self) -> list[list[Any]]:
         """The keys of each factor; a missing one comes last."""
-        found = [self.scope.learned[node.text]["values"] for node in self.nodes.values()]
-        is_whole = [all(isinstance(v, float) and v.is_integer() for v in each) for each in found]
-        return [
-            [*(map(int, v) if whole else v), None] for v, whole in zip(found, is_whole, strict=True)
-        ]
+        return [[*_keys(**self.scope.learned[node.text]), None] for node in self.nodes.values()]
 
     @property
     def size(self) -> int:
@@ -85,13 +86,31 @@ class Strata(NamedTuple):
         }
 
 
-def _edges(column: Any, bins: Any) -> list[float]:
+def _keys(values: list[Any], labels: list[str], **_: Any) -> list[Any]:
+    """Numbers stay numbers, unless they stand for dates."""
+    if not values or labels[0] != level_label(values[0]):
+        return labels
+    is_whole = all(isinstance(value, float) and value.is_integer() for value in values)
+    return list(map(int, values)) if is_whole else values
+
+
+def _binned(node: Node, column: Any, bins: Any, unit: str | None) -> Node:
+    """The call of cut() for so many bins of equal count, or for these edges."""
+    if column.first(lambda value: isinstance(value, Factor)):
+        raise OgiveError(f"bins= cuts numbers, but '{node.text}' has levels. Remove bins=.")
     if np.ndim(bins):
-        return [float(edge) for edge in bins]
-    shares = np.linspace(0, 1, check_count("bins", bins, 1, 1000) + 1)
-    return np.unique(quantiles(finite(column), shares)).tolist()
+        edges = np.sort(numbers(to_column(bins, "bins")))
+    else:
+        shares = np.linspace(0, 1, check_count("bins", bins, 1, 1000) + 1)
+        edges = quantiles(finite(column), shares)
+        edges = np.unique(np.floor(edges) if unit == "day" else edges)
+    arguments = {"breaks": _vector(edges.tolist()), "include.lowest": syntax.number(1.0)}
+    if unit is not None:
+        pairs = enumerate(pairwise(time_labels(edges.tolist(), unit)))
+        arguments["labels"] = _vector([f"{'(' if k else '['}{a},{b}]" for k, (a, b) in pairs])
+    return syntax.call("cut", [node, *arguments.values()], [None, *arguments])
 
 
-def _binned(node: Node, edges: list[float]) -> Node:
-    breaks = syntax.call("c", list(map(syntax.number, edges)), [None] * len(edges))
-    return syntax.call("cut", [node, breaks, syntax.number(1.0)], [None, None, "include.lowest"])
+def _vector(values: list[Any]) -> Node:
+    items = [syntax.string(v) if isinstance(v, str) else syntax.number(v) for v in values]
+    return syntax.call("c", items, [None] * len(items))
