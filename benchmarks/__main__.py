@@ -13,6 +13,8 @@ from importlib import import_module
 for variable in ("OGIVE_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_MAX_THREADS"):
     os.environ[variable] = "2"
 
+HEADER = "| Workload | Ogive, s | Peers, s | Ratio | Target |\n" + "| --- " * 5 + "|"
+
 
 def main() -> int:
     from benchmarks import cases, harness
@@ -26,22 +28,24 @@ def main() -> int:
     parser.add_argument("--patience", type=float, default=60, help="seconds until R is stopped")
     arguments = parser.parse_args()
     harness.SECONDS, harness.PATIENCE = arguments.seconds, arguments.patience
-    print("| Workload | Ogive, s | Peers, s | Ratio | Target |\n" + "| --- " * 5 + "|")
-    all_agreed, summary = True, []
+    print(HEADER)
+    all_agreed, summary, missed = True, [], []
     for topic in arguments.topics or topics:
-        ratios, misses = [], 0
+        ratios, before = [], len(missed)
         for workload in import_module(f"benchmarks.cases.{topic}").WORKLOADS:
             if re.search(arguments.k, workload.name):
                 result = harness.run(workload, arguments.peers)
                 print(result.row(), flush=True)
                 all_agreed &= not result.disagreements()
                 ratios.append(min(result.ratios().values()))
-                misses += result.is_missed()
+                missed += [(ratios[-1], result.row())] * result.is_missed()
         if known := [ratio for ratio in ratios if not math.isnan(ratio)]:
             spread = f"{min(known):.2f}x | {statistics.median(known):.1f}x"
-            summary.append(f"| {topic} | {len(known)} | {spread} | {misses} |")
+            summary.append(f"| {topic} | {len(known)} | {spread} | {len(missed) - before} |")
     print("\n| Topic | Workloads | Least ratio | Median ratio | Missed |\n" + "| --- " * 5 + "|")
     print(*summary, sep="\n")
+    if missed:
+        print("\nMissed, the worst first:\n", HEADER, *(row for _, row in sorted(missed)), sep="\n")
     return 0 if all_agreed else 1
 
 

@@ -17,7 +17,7 @@ from scale_support import JOBS, assert_same, awkward_frame
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import ogive as og
-from ogive.data import threads
+from ogive.data import cpus, threads
 
 can_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
 
@@ -257,11 +257,11 @@ def test_a_containers_quota_is_read(groups, files, quota, tmp_path):
     for name, text in (files | {"proc/self/cgroup": groups}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n" * bool(text))
-    assert threads.cpu_quota(tmp_path) == quota
+    assert cpus.cpu_quota(tmp_path) == quota
 
 
 def test_the_default_follows_the_quota(monkeypatch):
     monkeypatch.delenv("OGIVE_THREADS", raising=False)
-    monkeypatch.setattr(threads, "cpu_quota", lambda: 1)
+    monkeypatch.setattr(cpus, "cpu_quota", lambda: 1)
     with threadpool_limits(4, "blas"):
         assert og.get_threads() == watched_fit(100)[1] == 1

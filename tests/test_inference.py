@@ -217,7 +217,7 @@ def test_clusters_in_blocks_and_with_rows_of_no_weight(tabled, groups, monkeypat
         sums = np.array([scores[keys[weight > 0] == k].sum(0) for k in set(keys[weight > 0])])
         return sums.T @ sums * len(sums) / (len(sums) - 1)
 
-    monkeypatch.setattr("ogive.inference.sandwich._MOST_TABLED_SCORES", tabled)
+    monkeypatch.setattr("ogive.inference.clusters._MOST_TABLED_SCORES", tabled)
     monkeypatch.setattr("ogive.data.sources.base.MOST_BLOCK_ROWS", 100)
     fit = og.lm("y ~ x", data, weights="w", cluster=["a", "b"], vcov="HC0")
     bread = plain.vcov() / plain.sigma**2

@@ -47,6 +47,7 @@ def answers(fit):
     new = panel()[:40]
     tables = [fit.tidy(), fit.glance(), og.anova(fit), og.drop1(fit), fit.influence()]
     tables += [fit.predict(new, interval="confidence"), fit.dfbetas(), og.hypothesis(fit, "x = 1")]
+    tables += [og.breusch_pagan(fit)]
     return [fit.vcov(), *(table.select(pl.selectors.numeric()) for table in tables)]
 
 

@@ -7,8 +7,8 @@ from . import (
     plot as plot,
     sklearn as sklearn,
 )
+from .data.cpus import get_threads as get_threads, set_threads as set_threads
 from .data.files import read as read, scan as scan
-from .data.threads import get_threads as get_threads, set_threads as set_threads
 from .description import (
     boxplot_stats as boxplot_stats,
     cor as cor,

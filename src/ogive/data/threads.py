@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import sys
 import threading
@@ -11,85 +10,14 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import copy_context
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import chain, islice
-from numbers import Integral
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from ogive.errors import OgiveError
+from ogive.data.cpus import get_threads, is_limited, visible_cpus
 
 T = TypeVar("T")
 S = TypeVar("S")
-
-_cap: int | None = None
-
-
-def set_threads(count: int | None) -> None:
-    """Cap the threads that Ogive uses; None restores the default.
-
-    The default is the environment variable `OGIVE_THREADS` or, without it, the number of CPUs
-    that this process may use, given its affinity and any container's quota. The cap holds for
-    BLAS too while Ogive is at work.
-
-    >>> import ogive as og
-    >>> og.set_threads(1)
-    >>> og.get_threads()
-    1
-    >>> og.set_threads(None)
-    """
-    global _cap
-    if count is not None and (not isinstance(count, Integral) or count < 1):
-        raise OgiveError(f"The thread count {count!r} must be a whole number from 1, or None.")
-    _cap = None if count is None else int(count)
-
-
-def get_threads() -> int:
-    """The number of threads that Ogive may use.
-
-    >>> import ogive as og
-    >>> og.get_threads() >= 1
-    True
-    """
-    if _cap is not None:
-        return _cap
-    setting = os.environ.get("OGIVE_THREADS", "").strip()
-    if not setting:
-        return min(_visible_cpus(), cpu_quota() or sys.maxsize)
-    if not setting.isdecimal() or int(setting) < 1:
-        raise OgiveError(f"OGIVE_THREADS is '{setting}'. Set it to a whole number from 1.")
-    return int(setting)
-
-
-def _visible_cpus() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
-@cache
-def cpu_quota(root: Path = Path("/")) -> int | None:
-    """How many CPUs' worth of time Linux's control groups allow, as in a container."""
-    quotas, mount = [], root / "sys/fs/cgroup"
-    for line in _text(root / "proc/self/cgroup").splitlines():
-        _, controllers, group = line.split(":", 2)
-        if controllers and "cpu" not in controllers.split(","):
-            continue
-        # A container sees its own group at the top, whatever the path says.
-        for level in (Path(group), *Path(group).parents):
-            folder = mount / controllers / str(level).lstrip("/")
-            files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
-            numbers = " ".join(_text(folder / name) for name in files).split()
-            if len(numbers) == 2 and numbers[0].isdecimal():
-                quotas.append(math.ceil(int(numbers[0]) / int(numbers[1])))
-    return min(quotas, default=None)
-
-
-def _text(path: Path) -> str:
-    try:
-        return path.read_text()
-    except OSError:
-        return ""
 
 
 @lru_cache(maxsize=2)
@@ -174,13 +102,12 @@ class _BlasAtMost(NamedTuple):
 
 single_blas_thread = _BlasAtMost(1)
 _UNLIMITED = nullcontext()
-_CPUS = _visible_cpus()  # BLAS starts with no more threads than this
+_CPUS = visible_cpus()  # BLAS starts with no more threads than this
 
 
 def capped_blas() -> AbstractContextManager[None]:
     """For work outside our threads: BLAS keeps its own, up to a cap or quota if there is one."""
-    is_capped = _cap is not None or cpu_quota() or "OGIVE_THREADS" in os.environ
-    if not is_capped or _thread.blas.is_held or (threads := get_threads()) >= _CPUS:
+    if not is_limited() or _thread.blas.is_held or (threads := get_threads()) >= _CPUS:
         return _UNLIMITED
     return _BlasAtMost(threads)
 

@@ -77,7 +77,7 @@ def breusch_pagan(fit: Any, *, studentize: bool = True) -> Table:
     0.073
     """
     fit = linear(fit, "breusch_pagan")
-    solution = least_squares(_squared_residuals(fit), refine=False)
+    solution = least_squares(_squared_residuals(fit), refine=False, compact=True)
     df, explained = solution.basis.rank - 1, float(solution.effects[1:] @ solution.effects[1:])
     if not df or not explained + solution.rss:
         raise OgiveError("breusch_pagan() needs a fit with predictors and residuals that vary.")

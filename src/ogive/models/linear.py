@@ -16,6 +16,7 @@ from ogive.formula.model_data import ModelData
 from ogive.inference import influence, wald
 from ogive.inference.aliasing import aliases, check_estimable
 from ogive.inference.estimates import Estimates, Local
+from ogive.inference.sandwich import robust_covariance
 from ogive.models.base import Fit, remembered
 from ogive.models.coefficients import Coefficients
 from ogive.numerics.matrix import Matrix, Rows
@@ -63,8 +64,6 @@ class LinearFit(Fit):
         """This fit with the robust covariance that its call asks for, if any."""
         if vcov == "iid" and not self.training.selection.clusters:
             return self
-        from ogive.inference.sandwich import robust_covariance
-
         kind = clustered_default if vcov == "iid" else vcov
         robust = robust_covariance(self.training, self.localiser(), self.estimates, kind, self.nobs)
         return replace(self, estimates=replace(self.estimates, robust=robust))

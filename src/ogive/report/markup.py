@@ -49,7 +49,8 @@ def _hanging(cells: list[str]) -> list[str]:
     tails = [len(cell) - len(cell.rstrip("*)]")) for cell in cells]
     if not any(cell.endswith("*") for cell in cells):
         return cells
-    return [cell + " " * (max(tails) - tail) for cell, tail in zip(cells, tails, strict=True)]
+    longest = max(tails)
+    return [cell + " " * (longest - tail) for cell, tail in zip(cells, tails, strict=True)]
 
 
 def _markdown(sheet: Sheet) -> str:

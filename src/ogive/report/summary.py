@@ -116,10 +116,7 @@ def coefficient_lines(
     ]
     marks = [stars(p_value) for p_value in table["p_value"].tolist()]
     if any(marks):
-        header, columns = (
-            [*header, ""],
-            [*columns, [mark.ljust(3 if "***" in marks else 0) for mark in marks]],
-        )
+        header, columns = [*header, ""], [*columns, marks]
     grid = Grid(tuple(header), tuple(map(tuple, columns)), tuple(names))
     return [title, grid, *(["---", LEGEND] if any(marks) and legend else [])]
 
