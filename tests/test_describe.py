@@ -9,11 +9,12 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from polars.testing import assert_frame_equal
+from scipy.stats import kendalltau
 from support import r_data, reference, shared
 
 import ogive as og
 from ogive.data.files import chunks, scans
-from ogive.description import summary
+from ogive.description import tallies
 
 R = reference("describe")
 AIR = r_data("airquality")
@@ -83,8 +84,17 @@ def test_densities(case):
     check_curve(og.density(case["x"], adjust=0.5, n=600, cut=1), case["density"]["other"])
 
 
-def test_scotts_bandwidth():
-    check_curve(og.density(r_data("faithful")["waiting"], "nrd"), R["nrd"])
+@pytest.mark.filterwarnings("ignore:The best bw")
+@pytest.mark.parametrize("case", R["bandwidths"])
+@pytest.mark.parametrize("unit", [1, 2.0**-700, 2.0**700])
+def test_bandwidths_in_any_units(case, unit):
+    for rule, expected in case["rules"].items():
+        close(og.density(np.multiply(case["x"], unit), rule).bw / unit, expected, rtol=1e-8)
+
+
+def test_a_bandwidth_at_the_end_of_its_range_gets_a_warning():
+    with pytest.warns(og.OgiveWarning, match="at an end"):
+        og.density([1, 2, 4], "bcv")
 
 
 @pytest.mark.parametrize("use", ["complete", "pairwise"])
@@ -100,6 +110,27 @@ def test_matrices(use, method):
     close(measure(AIR.to_numpy()), expected, atol=1e-14)
     close(measure(AIR[:, :2], AIR[:, 2:]).drop("column"), expected[:2, 2:], atol=1e-14)
     close(measure(AIR.to_pandas()).loc["Ozone", "Wind"], expected[0, 2])
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_correlations_and_bins_do_not_depend_on_the_units(unit):
+    data = AIR.with_columns(pl.col("Ozone") * unit)
+    close(og.cor(data["Ozone"], data["Wind"]), og.cor(AIR["Ozone"], AIR["Wind"]))
+    for use in ("complete", "pairwise"):
+        close(og.cor(data, use=use)[:, 1:], R["matrices"][use]["pearson"], atol=1e-14)
+    assert len(og.histogram(data["Ozone"], "scott").counts) == len(
+        og.histogram(AIR["Ozone"]).counts
+    )
+
+
+@pytest.mark.parametrize("size", [2, 3, 255, 257, 5000, 70_001])
+@pytest.mark.parametrize("levels", [(3, 4), (5, 10**9), (10**9, 10**9)])
+def test_kendalls_correlation_is_scipys(size, levels):
+    x, y = (np.random.default_rng(k).integers(k, size=size) for k in levels)
+    x[:2], y[:2] = (0, 1), (1, 0)
+    close(og.cor(x, y - x, "kendall"), kendalltau(x, y - x).statistic, atol=1e-15)
+    y = np.random.default_rng(1).permutation(y)
+    close(og.cor(x, y, "kendall"), kendalltau(x, y).statistic, atol=1e-15)
 
 
 def test_pairwise_keeps_its_digits_when_a_pair_shares_only_a_far_cluster():
@@ -128,6 +159,8 @@ def test_scale():
     assert og.scale([1, 3], center=1, scale=4).tolist() == [0, 0.5]
     frame = pd.DataFrame({"x": [1, 3, 5], "g": list("abc")}, index=[7, 7, 2])
     pd.testing.assert_frame_equal(og.scale(frame), frame.assign(x=[-1.0, 0.0, 1.0]))
+    frame = pd.DataFrame([[1, 6], [3, 4], [5, 2]])  # whose labels are not text
+    pd.testing.assert_frame_equal(og.scale(frame), pd.DataFrame([[-1.0, 1], [0, 0.0], [1, -1]]))
 
 
 @pytest.mark.parametrize("make", [list, tuple, np.array, pd.Series, pl.Series, pa.array])
@@ -218,7 +251,7 @@ def test_many_blocks_give_numpys_answers(large):
 def test_a_streamed_file_is_described_as_in_memory(large, tmp_path, monkeypatch, suffix, by):
     monkeypatch.setattr(scans, "SMALL_BYTES", 0)
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 2**20)
-    monkeypatch.setattr(summary, "_MOST_HELD_VALUES", 5000)
+    monkeypatch.setattr(tallies, "_MOST_HELD_VALUES", 5000)
     path = tmp_path / f"t.{suffix}"
     getattr(large, f"write_{suffix}")(path)
     assert_frame_equal(
@@ -292,24 +325,17 @@ def test_too_little_variation():
         (lambda: og.histogram([1, 9], width=1e-12), "larger one"),
         (lambda: og.histogram([None]), "0 finite values"),
         (lambda: og.density([1, 2], bw=0), "above 0"),
+        (lambda: og.density([1, 1, 1, 1, 2], "SJ"), "Too many values are equal"),
         (lambda: og.describe(AIR, by="month"), "Did you mean 'Month'"),
-    ],
-)
-def test_bad_arguments_are_explained(call, message):
-    with pytest.raises(og.OgiveError, match=message):
-        call()
-
-
-@pytest.mark.parametrize(
-    "call, message",
-    [
+        (lambda: og.describe([1, 2], by=[2**60, 2**60 + 1]), "cannot be told apart"),
+        (lambda: og.sd(AIR.to_pandas().groupby("Month")["Wind"]), "is grouped"),
         (lambda: og.cor(AIR, "spearman"), 'Write method="spearman"'),
         (lambda: og.quantile(np.zeros((3, 0))), "no columns"),
         (lambda: og.histogram([-1e308, 1e308]), "Rescale"),
         (lambda: og.density([5e-324, 1e-323]), "Rescale"),
     ],
 )
-def test_slips_and_extremes_are_explained(call, message):
+def test_bad_arguments_are_explained(call, message):
     with pytest.raises(og.OgiveError, match=message):
         call()
 
@@ -326,3 +352,6 @@ def test_dates_show_their_range():
     assert og.describe(data.lazy())["date_range"].to_list() == expected
     assert og.describe(days)["date_range"].to_list() == expected[:1]
     assert og.describe(data.to_pandas()["time"])["date_range"].to_list() == expected[1:2]
+    for key in ("day", "time"):
+        found = og.describe(data, by=key, columns=data.to_pandas().columns[2:])
+        assert found[key].to_list() == data[key].sort(nulls_last=True).to_list()

@@ -56,11 +56,17 @@ tests <- lapply(pairs, function(pair) {
   pair
 })
 
+# By default R stops its search for the root of Sheather and Jones's equation early.
+bandwidths <- lapply(list(faithful$eruptions, as.numeric(precip), -rivers, c(1, 2, 4)), function(x) {
+  rules <- suppressWarnings(sapply(c("nrd", "SJ-dpi", "ucv", "bcv"), function(bw) density(x, bw)$bw))
+  list(x = x, rules = as.list(c(rules, SJ = bw.SJ(x, tol = 1e-12))))
+})
+
 row <- function(x) unname(c(summary(x)[1:6], sd(x, na.rm = TRUE)))
 write_reference(list(
   rank_covariances = sapply(methods[-1], function(m) cov(air, use = "complete", method = m), simplify = FALSE),
   probs = probs, samples = lapply(samples, one), ranges = ranges, matrices = matrices, tests = tests,
-  fd = bins(faithful$waiting, "FD"), nrd = curve(faithful$waiting, "nrd"),
+  fd = bins(faithful$waiting, "FD"), bandwidths = bandwidths,
   scale = list(both = scale(air)[1:6, ], uncentred = scale(air, FALSE)[1:6, ], unscaled = scale(air, scale = FALSE)[1:6, ]),
   describe = lapply(air, row), by_month = unname(lapply(split(air$Ozone, air$Month), row))
 ), "describe")

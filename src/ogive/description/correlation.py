@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import compress
-from math import inf, nan, sqrt
+from math import copysign, frexp, inf, nan, sqrt
 from typing import Any
 
 import numpy as np
 
-from ogive.data.columns import Floats
+from ogive.data.columns import Floats, Mask
 from ogive.data.sources import restarting
 from ogive.description.covariances import covariances, pairwise
 from ogive.description.inputs import Columns, labelled
 from ogive.errors import OgiveError, check_choice, listing, warn
+from ogive.numerics.moments import moments
 
 METHODS = ("pearson", "spearman", "kendall")
 _USES = ("complete", "pairwise", "complete.obs", "pairwise.complete.obs")
+# Variances between these have lost nothing to underflow or overflow.
+_TINY, _HUGE = 1e-280, 1e280
 
 
 @restarting
@@ -59,11 +62,11 @@ def _between(x: Any, y: Any, method: str, use: str, scaled: bool) -> Any:
     if left.is_single and right.is_single:
         return pair_correlation(both, method) if scaled else float(covariances(both, method)[0, 1])
     wanted = slice(len(left.names)), slice(-len(right.names), None)
-    matrix, variances = _matrices(both, wanted, method, use)
     if scaled:
-        matrix = _scaled(matrix, variances)
-        if (is_constant := (variances == 0).any(axis=1)).any():
-            _warn_of_constants(compress(both.names, is_constant))
+        matrix, is_constant = _correlations(both, wanted, method, use)
+        _warn_of_constants(both.names, is_constant.tolist())
+    else:
+        matrix = _covariances(both, wanted, method, use)[0]
     if source := left.source or right.source:
         return labelled(matrix[wanted], "column", left.names, right.names, source.library)
     return matrix[wanted]
@@ -77,40 +80,61 @@ def check_lengths(x: Floats, y: Floats) -> None:
 def pair_correlation(pair: Columns, method: str) -> float:
     """That of two columns, on the rows in which neither is missing."""
     (xx, xy), (_, yy) = covariances(pair, method).tolist()
-    if xx == 0 or yy == 0:
-        _warn_of_constants(compress(pair.names, (xx == 0, yy == 0)))
+    if not (_TINY < xx < _HUGE and _TINY < yy < _HUGE) and (rescaled := _rescaled(pair)):
+        return pair_correlation(rescaled, method)
+    return standardised(xy, xx, yy, pair.names)
+
+
+def standardised(xy: float, xx: float, yy: float, names: list[str]) -> float:
+    """A covariance over the standard deviations of its two columns."""
+    _warn_of_constants(names, [xx == 0, yy == 0])
     spread = sqrt(xx) * sqrt(yy)
-    return max(-1.0, min(xy / spread, 1.0)) if 0 < spread < inf else nan
+    if not 0 < spread < inf:
+        return nan
+    return copysign(1, xy) if abs(xy) == xx == yy else max(-1.0, min(xy / spread, 1.0))
 
 
 def correlations(columns: Sequence[Floats], method: str) -> Floats:
     """The correlation matrix of some columns, on the rows in which none is missing."""
-    return _scaled(*_of_complete_rows(Columns.unnamed(list(columns)), method))
+    return _correlations(Columns.unnamed(columns), (slice(None),) * 2, method, "complete")[0]
 
 
-def _matrices(
+def _covariances(
     columns: Columns, wanted: tuple[slice, slice], method: str, use: str
 ) -> tuple[Floats, Floats]:
-    """The covariances, and in row i the variance of column i that goes with each."""
+    """The covariances, and in row i the variance of column i: for each of them, or for all."""
     if use.startswith("pairwise"):
         values = columns.values('use="pairwise"')
         if any(np.isnan(column).any() for column in values):
             return pairwise(values, wanted, method)
         columns = Columns.unnamed(values)
-    return _of_complete_rows(columns, method)
-
-
-def _of_complete_rows(columns: Columns, method: str) -> tuple[Floats, Floats]:
     matrix = covariances(columns, method)
-    return matrix, np.broadcast_to(matrix.diagonal()[:, None], matrix.shape)
+    return matrix, matrix.diagonal()[:, None]
 
 
-def _scaled(matrix: Floats, variances: Floats) -> Floats:
+def _correlations(
+    columns: Columns, wanted: tuple[slice, slice], method: str, use: str
+) -> tuple[Floats, Mask]:
+    """The correlations, and which columns do not vary."""
+    matrix, variances = _covariances(columns, wanted, method, use)
+    if not _TINY < variances.min() <= variances.max() < _HUGE and (rescaled := _rescaled(columns)):
+        return _correlations(rescaled, wanted, method, use)
     spread = np.sqrt(np.where((variances > 0) & (variances < inf), variances, nan))
     matrix = (matrix / (spread * spread.T)).clip(-1, 1)
-    np.fill_diagonal(matrix, spread.diagonal() / spread.diagonal())
-    return matrix
+    np.fill_diagonal(matrix, matrix.diagonal().round())
+    return matrix, (variances == 0).any(axis=1)
 
 
-def _warn_of_constants(names: Iterable[str]) -> None:
-    warn(f"There is no variation in {listing(names)}, so its correlations are NaN.")
+def _rescaled(columns: Columns) -> Columns | None:
+    """If the squares of some would overflow or vanish, the columns in units near their sizes."""
+    powers = [frexp(max(-found.min, found.max))[1] for found in columns.each(moments)]
+    if max(map(abs, powers)) < 400:
+        return None
+    values = columns.values("cor() of numbers beyond 1e120, or within 1e-120 of 0,")
+    return Columns(columns.names, [np.ldexp(it, -k) for it, k in zip(values, powers, strict=True)])
+
+
+def _warn_of_constants(names: list[str], is_constant: list[bool]) -> None:
+    if any(is_constant):
+        constants = listing(compress(names, is_constant))
+        warn(f"There is no variation in {constants}, so its correlations are NaN.")

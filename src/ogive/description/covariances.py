@@ -2,48 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from itertools import combinations
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ogive.data.blocks import LocalBlocks, even_slices
 from ogive.data.columns import Floats
-from ogive.data.sources.base import block_rows
-from ogive.data.threads import parallel_map
-from ogive.description.inputs import Columns
-
-_ROWS_WORTH_A_THREAD = 20_000
+from ogive.description.inputs import Columns, over_columns
+from ogive.description.ranks import Ranks, concordances
 
 
-def complete(columns: Sequence[Floats]) -> list[Floats]:
-    """The rows in which no column is missing."""
-    gaps = [np.isnan(column) for column in columns if np.isnan(column.min(initial=0))]
-    if not gaps:
-        return list(columns)
-    keep = ~np.any(gaps, axis=0)
-    return [column[keep] for column in columns]
+def complete(columns: Sequence[Floats]) -> Floats:
+    """A copy, as columns x rows, of the rows in which no column is missing."""
+    stacked = np.array(columns)
+    gaps = np.isnan(stacked)
+    return stacked.compress(~gaps.any(axis=0), axis=1) if np.count_nonzero(gaps) else stacked
+
+
+def ranked(columns: Floats) -> list[Ranks]:
+    return over_columns(Ranks.of, list(columns), columns.shape[1])
 
 
 def covariances(columns: Columns, method: str) -> Floats:
     """On the complete rows. Only Pearson's can be summed over the blocks of a stream."""
     if method != "pearson":
-        values = complete(columns.values(f'method="{method}"'))
-        if method == "kendall" and len(values[0]) > 1:
-            return _concordances(values)
-        each = parallel_map if len(values[0]) > _ROWS_WORTH_A_THREAD else map
-        columns = Columns.unnamed(list(each(_ranks, values)))
+        return rank_covariances(ranked(complete(columns.values(f'method="{method}"'))), method)
     size, _, _, products = columns.blocks().reduce(_Products.of, _Products.merge)
     return products / (size - 1 if size > 1 else np.nan)
 
 
-def _ranks(values: Floats) -> Floats:
-    """Tied values share the mean of their ranks."""
-    counts, ranks = np.unique(values, return_counts=True)[1], np.empty(len(values))
-    in_order = (counts.cumsum() - (counts - 1) / 2).repeat(counts)
-    ranks[values.argsort()] = in_order  # faster than asking unique() for its inverse
-    return ranks
+def rank_covariances(ranks: Sequence[Ranks], method: str) -> Floats:
+    if method == "kendall" and len(ranks[0].values) > 1:
+        return concordances(ranks)
+    return covariances(Columns.unnamed([column.values for column in ranks]), "pearson")
 
 
 class _Products(NamedTuple):
@@ -55,20 +46,18 @@ class _Products(NamedTuple):
     products: Floats
 
     @staticmethod
-    @np.errstate(invalid="ignore", over="ignore")
-    def of(block: Mapping[int, Floats]) -> _Products:
-        centred = np.array(complete(list(block.values())))
-        size, first = centred.shape[1], centred[:, :1].sum(axis=1)
-        centred -= first[:, None]
-        means = centred.sum(axis=1) / size
-        centred -= means[:, None]
+    @np.errstate(all="ignore")
+    def of(block: list[Floats]) -> _Products:
+        centred = complete(block)
+        size, first = centred.shape[1], centred[:, :1].copy()
+        centred -= first
+        means = centred.sum(axis=1, keepdims=True) / size
+        centred -= means
         if len(centred) != 2:
             return _Products(size, first, means, centred.dot(centred.T))
-        # NumPy sums in pairs, which rounds less than BLAS does.
-        x, y = centred
-        across = (x * y).sum()
-        xx, yy = np.square(centred, out=centred).sum(axis=1)
-        return _Products(size, first, means, np.array([[xx, across], [across, yy]]))
+        x, y = centred[0], centred[1]  # for two, BLAS is faster and rounds less with vectors
+        across = x.dot(y)
+        return _Products(size, first, means, np.array([[x.dot(x), across], [across, y.dot(y)]]))
 
     @np.errstate(invalid="ignore", over="ignore")
     def merge(self, other: _Products) -> _Products:
@@ -78,19 +67,6 @@ class _Products(NamedTuple):
         products = self.products + other.products
         products += np.outer(gap, gap) * (self.size * other.size / size)
         return _Products(size, self.first, self.means + gap * (other.size / size), products)
-
-
-def _concordances(columns: Sequence[Floats]) -> Floats:
-    """Over ordered pairs of rows, the sums of the products of the signs of their differences."""
-    from scipy.stats import kendalltau
-
-    ties = [np.unique(column, return_counts=True)[1].astype(float) for column in columns]
-    matrix = np.diag([len(columns[0]) ** 2 - counts @ counts for counts in ties])
-    spread = np.sqrt(matrix.diagonal())
-    for one, other in combinations(np.flatnonzero(spread).tolist(), 2):
-        tau = kendalltau(columns[one], columns[other]).statistic
-        matrix[one, other] = matrix[other, one] = tau * (spread[one] * spread[other])
-    return matrix
 
 
 def pairwise(
@@ -103,7 +79,7 @@ def pairwise(
         matrix, variances = np.full((2, len(values), len(values)), np.nan)
     is_left = np.zeros(matrix.shape, bool)
     is_left[wanted] = np.isnan(matrix[wanted])
-    for one, other in np.argwhere(np.triu(is_left | is_left.T)).tolist():
+    for one, other in np.argwhere(np.triu(is_left | is_left.T)).tolist() if is_left.any() else ():
         pair = covariances(Columns.unnamed([values[one], values[other]]), method)
         matrix[one, other] = matrix[other, one] = pair[0, 1]
         variances[one, other], variances[other, one] = pair.diagonal()
@@ -112,18 +88,19 @@ def pairwise(
 
 @np.errstate(all="ignore")
 def _all_pairs_at_once(values: list[Floats]) -> tuple[Floats, Floats]:
-    """From sums about each column's own mean; NaN for a pair in which those would lose digits."""
-    centres = np.array([np.nansum(v) / np.count_nonzero(v == v) for v in values])[:, None]
+    """From sums about each column's rough mean; NaN for a pair in which those would lose digits."""
+    some = np.array([column[:: len(column) // 1000 + 1] for column in values])
+    centres = (np.nansum(some, axis=1) / (some == some).sum(axis=1))[:, None]
 
-    def sums_of(rows: slice) -> Floats:
-        x = np.array([column[rows] for column in values])
+    def sums_of(block: list[Floats]) -> Floats:
+        x = np.array(block)
         is_missing = np.isnan(x)
-        x, present = np.where(is_missing, 0, x - centres), 1.0 - is_missing
+        x -= centres
+        x[is_missing], present = 0, 1.0 - is_missing
         pairs = ((present, present), (x, present), (x * x, present), (x, x))
         return np.array([left.dot(right.T) for left, right in pairs])
 
-    parts = even_slices(len(values[0]), block_rows(len(values)))
-    counts, sums, squares, products = LocalBlocks(parts).reduce(sums_of)
+    counts, sums, squares, products = Columns.unnamed(values).blocks().reduce(sums_of)
     own = squares - sums * sums / counts
     is_sound = (own > squares / 10) & (counts > 1)
     divisor = np.where(is_sound & is_sound.T, counts - 1, np.nan)

@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ogive.data.blocks import Blocks
 from ogive.data.columns import Floats
 from ogive.data.sources import restarting
 from ogive.description.inputs import Columns, blocks_of, labelled, numbers
 from ogive.errors import OgiveError, check_choice
-from ogive.numerics.order import quantiles, select
+from ogive.numerics.order import Ordered
 
 # The k-th of n values stands at the probability (k - a) / (n + 1 - a - b).
 _PLOTTING_POSITIONS = {
@@ -23,7 +22,7 @@ _PLOTTING_POSITIONS = {
     8: (1 / 3, 1 / 3),
     9: (3 / 8, 3 / 8),
 }
-_ROUNDING = 4 * np.finfo(float).eps
+_ROUNDING = 4 * 2.0**-52
 
 
 @restarting
@@ -38,12 +37,11 @@ def quantile(x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), type: int = 7) -> Any
     """
     check_choice("type", type, range(1, 10))
     is_one = isinstance(probs, Real) or getattr(probs, "ndim", 1) == 0
-    shares = numbers(np.ravel(probs) if is_one else probs, "probs")
-    if not ((shares >= -1e-14) & (shares <= 1 + 1e-14)).all():
+    given = numbers(np.ravel(probs) if is_one else probs, "probs")
+    if np.count_nonzero(np.abs(given - 0.5) <= 0.5 + 1e-14) < len(given):
         raise OgiveError("probs must be between 0 and 1. For the 25th percentile give 0.25.")
-    shares = shares.clip(0, 1)
-    columns = Columns.of(x)
-    found = np.column_stack(columns.each(lambda blocks: _quantiles(blocks, shares, type)))
+    columns, shares = Columns.of(x), np.minimum(np.maximum(given, 0), 1)
+    found = np.array(columns.each(lambda blocks: _quantiles(Ordered(blocks), shares, type))).T
     if columns.source is not None:
         return labelled(found, "prob", shares.tolist(), columns.names, columns.source.library)
     if columns.is_single:
@@ -51,33 +49,25 @@ def quantile(x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), type: int = 7) -> Any
     return found[0] if is_one else found
 
 
-def _quantiles(blocks: Blocks[Floats], shares: Floats, kind: int) -> Floats:
+def _quantiles(ordered: Ordered, shares: Floats, kind: int) -> Floats:
+    last = ordered.count - 1
     if kind == 7:
-        return quantiles(blocks, shares)
-
-    def neighbours(count: int) -> Floats:
-        whole, _ = _position(shares, count, kind)
-        return np.clip([whole - 1, whole], 0, max(count - 1, 0))
-
-    (low, high), count = select(blocks, neighbours)
-    _, part = _position(shares, count, kind)
-    with np.errstate(invalid="ignore"):
-        between = (1 - part) * low + part * high
-    return np.where((part == 0) | (low == high), low, np.where(part == 1, high, between))
+        return ordered.at(shares * last)
+    return ordered.at(np.minimum(np.maximum(_ranks(shares, ordered.count, kind) - 1, 0), last))
 
 
-def _position(shares: Floats, count: int, kind: int) -> tuple[Floats, Floats]:
-    """The rank at or below each quantile, counted from 1, and the weight of the next rank."""
+def _ranks(shares: Floats, count: int, kind: int) -> Floats:
+    """Where the quantiles stand, counted from 1."""
     if kind <= 3:
         position = count * shares - (0.5 if kind == 3 else 0)
         whole = np.floor(position * (1 + _ROUNDING))
         if kind == 3:  # the nearest rank, and on a tie the even one
-            return whole, np.where(position == whole, whole % 2, 1.0)
-        return whole, np.where(position > whole, 1.0, 0.5 if kind == 2 else 0.0)
+            return whole + np.where(position == whole, whole % 2, 1.0)
+        return whole + np.where(position > whole, 1.0, 0.5 if kind == 2 else 0.0)
     a, b = _PLOTTING_POSITIONS[kind]
     position = a + shares * (count + 1 - a - b)
     whole = np.floor(position + _ROUNDING)
-    return whole, np.where(position - whole < _ROUNDING, 0, position - whole)
+    return np.where(position - whole < _ROUNDING, whole, position)
 
 
 def fivenum(x: Any) -> Floats:
@@ -90,14 +80,10 @@ def fivenum(x: Any) -> Floats:
 
 
 def _five_numbers(values: Floats) -> tuple[Floats, int]:
-    def neighbours(count: int) -> list[Floats]:
-        hinge, last = (count - 1) // 2 / 2, count - 1
-        depths = np.array([0, hinge, last / 2, last - hinge, last])
-        return [np.floor(depths), np.ceil(depths)]
-
-    (low, high), count = select(blocks_of(values), neighbours)
-    with np.errstate(invalid="ignore"):
-        return low / 2 + high / 2, count
+    ordered = Ordered(blocks_of(values))
+    last = ordered.count - 1
+    hinge = last // 2 / 2
+    return ordered.at(np.array([0, hinge, last / 2, last - hinge, last])), ordered.count
 
 
 class BoxplotStats(NamedTuple):
@@ -128,5 +114,5 @@ def boxplot_stats(x: Any, coef: float = 1.5) -> BoxplotStats:
     out = values[(values < low) | (values > high)] if coef else np.empty(0)
     if out.size:
         inside = values[(values >= low) & (values <= high)]
-        stats[[0, -1]] = inside.min(), inside.max()
+        stats[0], stats[-1] = inside.min(), inside.max()
     return BoxplotStats(stats, count, np.array([median - notch, median + notch]), out)

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
-from itertools import permutations
+from functools import cache
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ogive.data.columns import Floats
 from ogive.data.tables import Table, one_row
-from ogive.description.correlation import METHODS, check_lengths, pair_correlation
-from ogive.description.covariances import complete
+from ogive.description.correlation import METHODS, check_lengths, pair_correlation, standardised
+from ogive.description.covariances import complete, rank_covariances, ranked
 from ogive.description.inputs import Columns, library_for, numbers
+from ogive.description.ranks import Ranks
 from ogive.errors import OgiveError, check_choice, check_level
 
 # Fisher's z of a correlation has the variance a / (n - b): Fieller, Hartley and Pearson (1957).
@@ -27,6 +29,9 @@ class _Test(NamedTuple):
     df: float
     below: float
     above: float
+
+
+_UNKNOWN = _Test(math.nan, math.nan, math.nan, math.nan)
 
 
 def cor_test(
@@ -44,19 +49,28 @@ def cor_test(
     check_choice("method", method, METHODS)
     check_choice("alternative", alternative, ("two.sided", "two-sided", "less", "greater"))
     check_level(level)
-    pair = [numbers(x, "x"), numbers(y, "y")]
-    check_lengths(*pair)
-    pair = complete(pair)
-    size = len(pair[0])
-    if size < 3:
+    given = numbers(x, "x"), numbers(y, "y")
+    check_lengths(*given)
+    pair = complete(given)
+    if (size := pair.shape[1]) < 3:
         raise OgiveError(f"A correlation test needs 3 rows with both values, but there are {size}.")
-    estimate = pair_correlation(Columns(["x", "y"], pair), method)
-    test = _Test(*[math.nan] * 4) if math.isnan(estimate) else _TESTS[method](estimate, pair)
+    estimate, test = _tested(pair, method)
     sides = {"less": test.below, "greater": test.above}
     low, high = _interval(estimate, size, method, alternative, level)
     row = {"estimate": estimate, "statistic": test.statistic, "df": test.df}
     row["p_value"] = sides.get(alternative, min(2 * min(sides.values()), 1.0))
     return one_row({**row, "conf_low": low, "conf_high": high, "n": size}, library_for(x))
+
+
+def _tested(pair: Floats, method: str) -> tuple[float, _Test]:
+    if method == "pearson":
+        r = pair_correlation(Columns(["x", "y"], list(pair)), method)
+        return r, _UNKNOWN if math.isnan(r) else _pearson(r, pair.shape[1])
+    ranks = ranked(pair)
+    (xx, xy), (_, yy) = rank_covariances(ranks, method).tolist()
+    r = standardised(xy, xx, yy, ["x", "y"])
+    test = _spearman if method == "spearman" else _kendall
+    return r, _UNKNOWN if math.isnan(r) else test(r, *ranks)
 
 
 def _interval(estimate: float, size: int, method: str, side: str, level: float) -> list[float]:
@@ -65,41 +79,36 @@ def _interval(estimate: float, size: int, method: str, side: str, level: float) 
     factor, lost = _Z_VARIANCE[method]
     if size <= lost:
         return [math.nan, math.nan]
-    margin = ndtri(level if side in ("less", "greater") else (1 + level) / 2)
+    margin = float(ndtri(level if side in ("less", "greater") else (1 + level) / 2))
     margin *= math.sqrt(factor / (size - lost))
-    with np.errstate(divide="ignore"):
-        low, high = np.tanh(np.arctanh(estimate) + np.array([-margin, margin])).tolist()
+    z = math.atanh(estimate) if abs(estimate) < 1 else estimate * math.inf
+    low, high = math.tanh(z - margin), math.tanh(z + margin)
     return [-1.0 if side == "less" else low, 1.0 if side == "greater" else high]
 
 
-def _pearson(r: float, pair: list[Floats]) -> _Test:
+def _pearson(r: float, size: int) -> _Test:
     from scipy.special import stdtr
 
-    df = len(pair[0]) - 2.0
+    df = size - 2.0
     t = r * math.sqrt(df / (1 - r * r)) if abs(r) < 1 else r * math.inf
     return _Test(t, df, float(stdtr(df, t)), float(stdtr(df, -t)))
 
 
-def _has_ties(pair: list[Floats]) -> bool:
-    return any(len(np.unique(values)) < len(values) for values in pair)
-
-
-def _spearman(rho: float, pair: list[Floats]) -> _Test:
-    size = len(pair[0])
+def _spearman(rho: float, x: Ranks, y: Ranks) -> _Test:
+    size = len(x.values)
     middle = (size**3 - size) / 6
     squares = middle * (1 - rho)  # of the differences between ranks
-    if size > _MOST_FOR_SERIES or _has_ties(pair):
-        return _pearson(rho, pair)._replace(statistic=squares, df=math.nan)
+    if size > _MOST_FOR_SERIES or len(x.ties) or len(y.ties):
+        return _pearson(rho, size)._replace(statistic=squares, df=math.nan)
     squares = round(squares)
-    tails = (_squares_at_least(least, size) for least in (squares, 2 * middle - squares))
+    tails = (_squares_at_least(least, size) for least in (squares, round(2 * middle) - squares))
     return _Test(float(squares), math.nan, *tails)
 
 
-def _squares_at_least(least: float, size: int) -> float:
+def _squares_at_least(least: int, size: int) -> float:
     """By enumeration, or by the Edgeworth series of Best and Roberts (1975)."""
     if size <= _MOST_FOR_PERMUTATIONS:
-        orders = np.array(list(permutations(range(size))), np.int8) - np.arange(size, dtype=np.int8)
-        return float(np.mean((orders * orders).sum(axis=1) >= least))
+        return float(_chances_of_squares(size)[least:].sum())
     b = 1 / size
     x = (6 * (least - 1) / (size**3 - size) - 1) * math.sqrt(size - 1)
     by_power_of_x_squared = [
@@ -114,22 +123,32 @@ def _squares_at_least(least: float, size: int) -> float:
     return min(max(math.erfc(x / math.sqrt(2)) / 2 + series * math.exp(-x * x / 2), 0.0), 1.0)
 
 
-def _kendall(tau: float, pair: list[Floats]) -> _Test:
-    from scipy.stats import kendalltau
+@cache
+def _chances_of_squares(size: int) -> Floats:
+    """Of each sum of squares, built up place by place for each set of the ranks used so far."""
+    most, sets = (size**3 - size) // 3 + 1, np.arange(2**size)
+    ways = np.zeros((len(sets), most))
+    ways[0, 0] = 1
+    for place, rank in product(range(size), repeat=2):
+        free = sets[(np.bitwise_count(sets) == place) & (sets >> rank & 1 == 0)]
+        square = (place - rank) ** 2
+        ways[free | 1 << rank, square:] += ways[free, : most - square]
+    return ways[-1] / math.factorial(size)
 
-    n = len(pair[0])
-    if n <= _MOST_FOR_EXACT_KENDALL and not _has_ties(pair):
-        sides = ("less", "greater")
-        tails = (float(kendalltau(*pair, method="exact", alternative=it).pvalue) for it in sides)
-        return _Test(float(round((tau + 1) * n * (n - 1) / 4)), math.nan, *tails)
-    # SciPy gives no z, so it comes from the variance under ties of Kendall (1970).
-    t, u = (np.unique(values, return_counts=True)[1].astype(float) for values in pair)
+
+def _kendall(tau: float, x: Ranks, y: Ranks) -> _Test:
+    n, t, u = len(x.values), x.ties, y.ties
     pairs = n * (n - 1)
+    if n <= _MOST_FOR_EXACT_KENDALL and not len(t) and not len(u):
+        chances = np.ones(1)
+        for k in range(2, n + 1):  # the k-th row agrees with 0 to k - 1 before it, at equal odds
+            chances = np.convolve(chances, np.full(k, 1 / k))
+        agreed = round((tau + 1) * pairs / 4)
+        below, above = chances[: agreed + 1].sum(), chances[agreed:].sum()
+        return _Test(float(agreed), math.nan, min(float(below), 1.0), min(float(above), 1.0))
+    # The variance under ties is that of Kendall (1970).
     variance = (pairs * (2 * n + 5) - sum(k * (k - 1) @ (2 * k + 5) for k in (t, u))) / 18
-    variance += (t @ (t - 1)) * (u @ (u - 1)) / (2 * pairs)
+    variance += x.tied_pairs * y.tied_pairs / (2 * pairs)
     variance += (t * (t - 1) @ (t - 2)) * (u * (u - 1) @ (u - 2)) / (9 * pairs * (n - 2))
-    z = tau * math.sqrt((pairs - t @ (t - 1)) * (pairs - u @ (u - 1)) / variance) / 2
+    z = tau * math.sqrt((pairs - x.tied_pairs) * (pairs - y.tied_pairs) / variance) / 2
     return _Test(z, math.nan, math.erfc(-z / math.sqrt(2)) / 2, math.erfc(z / math.sqrt(2)) / 2)
-
-
-_TESTS = {"pearson": _pearson, "spearman": _spearman, "kendall": _kendall}

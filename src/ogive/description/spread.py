@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ogive.data.blocks import Blocks
 from ogive.data.columns import Floats
-from ogive.data.sources import restarting
-from ogive.data.tables import make_table
+from ogive.data.sources import Source, restarting
+from ogive.data.sources.memory import PandasSource
+from ogive.data.tables import Table, make_table
 from ogive.description.correlation import cov
 from ogive.description.inputs import Columns, as_numbers, blocks_of, is_matrix, is_table, numbers
 from ogive.errors import OgiveError, warn
@@ -26,7 +28,11 @@ def var(x: Any, y: Any = None) -> Any:
     """
     if y is not None or is_table(x) or is_matrix(x):
         return cov(x, y)
-    return moments(blocks_of(numbers(x))).variance
+    return _centre_and_spread(blocks_of(numbers(x))).variance
+
+
+def _centre_and_spread(blocks: Blocks[Floats]) -> Moments:
+    return moments(blocks, with_range=False)
 
 
 @restarting
@@ -39,7 +45,7 @@ def sd(x: Any) -> Any:
     2.0
     """
     columns = Columns.of(x)
-    found = [math.sqrt(summary.variance) for summary in columns.each(moments)]
+    found = [math.sqrt(summary.variance) for summary in columns.each(_centre_and_spread)]
     if columns.source is not None:
         return make_table({"column": columns.names, "sd": found}, columns.source.library)
     return found[0] if columns.is_single else np.array(found)
@@ -60,10 +66,22 @@ def scale(x: Any, center: Any = True, scale: Any = True) -> Any:
     count = len(columns.names)
     centres, scales = _per_column(center, "center", count), _per_column(scale, "scale", count)
     values = columns.held or [_gathered(columns.source, name) for name in columns.names]
-    scaled = list(map(_scaled, values, columns.each(moments), columns.names, centres, scales))
+    summaries = columns.each(_centre_and_spread)
+    with np.errstate(all="ignore"):
+        scaled = list(map(_scaled, values, summaries, columns.names, centres, scales))
     if columns.source is not None:
-        return columns.source.with_columns(dict(zip(columns.names, scaled, strict=True)))
+        return _replaced(columns.source, dict(zip(columns.names, scaled, strict=True)))
     return scaled[0] if columns.is_single else np.column_stack(scaled)
+
+
+def _replaced(source: Source, columns: dict[str, Floats]) -> Table:
+    if not isinstance(source, PandasSource):
+        return source.with_columns(columns)
+    table = source.table(
+        {name: columns[name] if name in columns else source.native(name) for name in source.names}
+    )
+    table.columns = source.data.columns  # whose labels need not be text
+    return table
 
 
 def _gathered(source: Any, name: str) -> Floats:
@@ -92,7 +110,6 @@ def _scaled(
         spread /= math.sqrt(max(summary.size - 1, 1))
     if spread == 0:
         warn(f"'{name}' has no spread to divide by, so its scaled values are not numbers.")
-    with np.errstate(divide="ignore", invalid="ignore"):
-        result = values - centre
-        result /= spread
+    result = values - centre
+    result /= spread
     return result

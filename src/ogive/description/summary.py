@@ -1,86 +1,33 @@
-"""A summary of each column of a table, overall or by group, in three passes over its blocks."""
+"""`describe`: a summary of each column of a table, overall or by group."""
 
 from __future__ import annotations
 
 import heapq
 import math
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from ogive.data.blocks import Blocks, LocalBlocks
-from ogive.data.columns import Block, Column, Factor, Floats, collation_key
+from ogive.data.columns import Column, Factor, collation_key, sort_levels
 from ogive.data.frames import library_of
-from ogive.data.sources import MemorySource, Source, as_source, restarting
-from ogive.data.tables import Table, make_table
+from ogive.data.sources import Source, as_source, restarting
+from ogive.data.tables import Library, Table, from_rows, make_table
 from ogive.description.inputs import (
     Columns,
+    empty_columns,
     is_matrix,
     is_table,
     library_for,
     name_of,
     single_column,
-    text_columns,
+    usable_columns,
 )
-from ogive.description.shared_passes import for_each_key
+from ogive.description.tallies import MOST_LEVELS, Group, Tally, tally_columns
 from ogive.errors import OgiveError, check_count
-from ogive.numerics.distinct import Codebook, block_distinct
-from ogive.numerics.moments import Moments, block_moments
-from ogive.numerics.order import MARKS_A_BLOCK, quantiles
 
-Group: TypeAlias = tuple[float | str | None, ...]
-Key: TypeAlias = tuple[Group, str]  # a group, and the name of a column
-
-MOST_LEVELS = 1_000_000  # a column with more is taken for an identifier, and only counted
-_MOST_HELD_VALUES = 2**23
 _STATISTICS = ("min", "q1", "median", "mean", "q3", "max", "sd")
-
-
-@dataclass
-class _Tally:
-    """One column in one group: the moments of numbers, or the counts of levels."""
-
-    rows: int
-    present: int
-    held: int = 0  # how many values the search for quartiles keeps
-    moments: Moments | None = None
-    levels: Counter[str] | None = None
-
-    @classmethod
-    def of(cls, column: Column) -> _Tally:
-        if not isinstance(column, Factor):
-            found = block_moments(column)
-            return cls(len(column), found.size, min(found.size, MARKS_A_BLOCK), found)
-        codes, counts = _code_counts(column)
-        levels = Counter(
-            {column.levels[c]: n for c, n in zip(codes, counts, strict=True) if c >= 0}
-        )
-        return cls(
-            len(column), levels.total(), levels=levels if len(levels) <= MOST_LEVELS else None
-        )
-
-    def absorb(self, other: _Tally) -> None:
-        self.rows += other.rows
-        self.present += other.present
-        self.held += other.held
-        if self.moments and other.moments:
-            self.moments = self.moments.merge(other.moments)
-        if self.levels is not None and other.levels is not None:
-            self.levels.update(other.levels)
-        if other.levels is None or len(self.levels or ()) > MOST_LEVELS:
-            self.levels = None
-
-
-def _code_counts(column: Factor) -> tuple[list[int], list[int]]:
-    if len(column.levels) > len(column):
-        codes, counts = np.unique(column.codes, return_counts=True)
-        return codes.tolist(), counts.tolist()
-    counts = np.bincount(column.codes.astype(np.intp) + 1)
-    return (np.flatnonzero(counts) - 1).tolist(), counts[counts > 0].tolist()
 
 
 @restarting
@@ -103,37 +50,28 @@ def describe(
     """
     source, keys = _source_and_keys(data, by)
     library = source.library if is_table(data) else library_for(data)
-    names = _names(columns, "columns") or [
-        name for name in text_columns(source) if name not in keys
-    ]
+    chosen = _names(columns, "columns")
+    kinds = empty_columns(source, chosen) if chosen else usable_columns(source, empty_columns)
+    names = chosen or [name for name in kinds if name not in keys]
+    kinds |= empty_columns(source, keys) if keys else {}
     max_levels = check_count("max_levels", max_levels, 0, MOST_LEVELS)
     for name in set(keys) & {"column", "level", "n", "missing", "date_range", *_STATISTICS}:
         raise OgiveError(f"The result has a column '{name}' of its own. Rename the one in by=.")
     if not names:
         raise OgiveError("There is no column to describe. Give data with at least one.")
-    pieces = _pieces(source, keys, names)
-    tallies = _tallies(pieces)
-    if source.in_memory:
-        quartiles = _quartiles(pieces, [key for key, tally in tallies.items() if tally.held])
-    else:
-        quartiles = _quartiles_in_lots(source, keys, tallies)
-    orders = source.blocks(list(dict.fromkeys(keys + names))).first(_level_orders)
+    tallies = tally_columns(source, keys, names)
+    orders = {name: _level_ranks(column) for name, column in kinds.items()}
     groups = sorted({group for group, _ in tallies}, key=partial(_group_order, keys, orders))
-    units = {name: source.time_unit(name) for name in names if orders[name] is None}
+    units = {name: source.time_unit(name) for name, order in orders.items() if order is None}
+    labels = [_labels({it[at] for it in groups}, key, units) for at, key in enumerate(keys)]
     rows = [
-        {
-            **dict(zip(keys, group, strict=True)),
-            "column": name,
-            **row,
-            **_dates(row, units.get(name)),
-        }
+        {key: label[value] for key, label, value in zip(keys, labels, group, strict=True)}
+        | {"column": name, **row, **_dates(row, units.get(name))}
         for group in groups
         for name in names
-        for row in _rows(
-            tallies[group, name], quartiles.get((group, name)), orders[name], max_levels
-        )
+        for row in _rows(tallies[group, name], orders[name], max_levels)
     ]
-    return make_table(_table_columns(rows, keys, orders), library)
+    return _table(rows, keys, orders, library)
 
 
 def _source_and_keys(data: Any, by: Any) -> tuple[Source, list[str]]:
@@ -153,83 +91,17 @@ def _source_and_keys(data: Any, by: Any) -> tuple[Source, list[str]]:
 
 def _names(given: Any, argument: str) -> list[str]:
     names = [] if given is None else [given] if isinstance(given, str) else given
-    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+    is_list = isinstance(names, list | tuple) or type(names).__name__ == "Index"
+    if not is_list or not all(isinstance(name, str) for name in names):
         raise OgiveError(f"{argument}= must be the name of a column, or a list of names.")
     return list(dict.fromkeys(names))
 
 
-def _pieces(source: Source, keys: list[str], names: list[str]) -> Blocks[Mapping[Key, Any]]:
-    """Each block as the values of each column in each group."""
-    needed = list(dict.fromkeys(keys + names))
-
-    def split(block: Block) -> dict[Key, Column]:
-        groups = _groups([block.columns[key] for key in keys])
-        return {
-            (group, name): block.columns[name][rows] for group, rows in groups for name in names
-        }
-
-    if keys and isinstance(source, MemorySource):  # so that a group is met once, not in each block
-        whole = Block({name: source.column(name) for name in needed}, 0, source.size)
-        return LocalBlocks([split(whole)])
-    return source.blocks(needed).map(split)
-
-
-def _groups(keys: Sequence[Column]) -> Iterator[tuple[Group, Any]]:
-    if not keys:
-        yield (), slice(None)
-    elif len(keys[0]):
-        codes = [
-            k.codes if isinstance(k, Factor) else Codebook(block_distinct(k)).codes(k) for k in keys
-        ]
-        order = np.lexsort(codes)
-        starts = np.any([np.diff(key[order]) != 0 for key in codes], axis=0)
-        for rows in np.split(order, np.flatnonzero(starts) + 1):
-            yield tuple(_value(key, rows[0]) for key in keys), rows
-
-
-def _value(column: Column, row: int) -> float | str | None:
-    if isinstance(column, Factor):
-        return column.levels[column.codes[row]] if column.codes[row] >= 0 else None
-    return None if math.isnan(column[row]) else float(column[row])
-
-
-def _tallies(pieces: Blocks[Mapping[Key, Any]]) -> dict[Key, _Tally]:
-    totals: dict[Key, _Tally] = {}
-    for found in pieces.results(lambda block: {key: _Tally.of(it) for key, it in block.items()}):
-        for key, tally in found.items():
-            if totals.setdefault(key, tally) is not tally:
-                totals[key].absorb(tally)
-    return totals
-
-
-def _quartiles(pieces: Blocks[Mapping[Key, Any]], wanted: list[Key]) -> dict[Key, Floats]:
-    return for_each_key(pieces, wanted, partial(quantiles, probs=(0.25, 0.5, 0.75)))
-
-
-def _quartiles_in_lots(
-    source: Source, keys: list[str], tallies: dict[Key, _Tally]
-) -> dict[Key, Floats]:
-    """Two passes over a stream for each lot of columns and groups that fits in memory."""
-    lots: dict[int, list[Key]] = {}
-    held = 0
-    for key in sorted(tallies, key=lambda key: key[1]):
-        if tallies[key].held:
-            lots.setdefault(held // _MOST_HELD_VALUES, []).append(key)
-            held += tallies[key].held
-    found: dict[Key, Floats] = {}
-    for lot in lots.values():
-        found |= _quartiles(_pieces(source, keys, list(dict.fromkeys(n for _, n in lot))), lot)
-    return found
-
-
-def _level_orders(block: Block) -> dict[str, dict[str, int] | None]:
+def _level_ranks(column: Column) -> dict[str, int] | None:
     """The rank of each level of a factor; none for text, and None for numbers."""
-    return {
-        name: {level: at for at, level in enumerate(column.levels * (column.kind != "text"))}
-        if isinstance(column, Factor)
-        else None
-        for name, column in block.columns.items()
-    }
+    if not isinstance(column, Factor):
+        return None
+    return {} if column.kind == "text" else {level: at for at, level in enumerate(column.levels)}
 
 
 def _level_order(order: Mapping[str, int] | None, value: Any) -> tuple[Any, ...]:
@@ -242,22 +114,33 @@ def _group_order(keys: list[str], orders: Mapping[str, Any], group: Group) -> li
     return [_level_order(orders[key], value) for key, value in zip(keys, group, strict=True)]
 
 
-def _rows(
-    tally: _Tally, quartiles: Floats | None, order: Mapping[str, int] | None, most: int
-) -> Iterator[dict[str, Any]]:
+def _rows(tally: Tally, order: Mapping[str, int] | None, most: int) -> Iterator[dict[str, Any]]:
     row: dict[str, Any] = {"n": tally.present, "missing": tally.rows - tally.present}
-    if tally.moments and quartiles is not None:
-        found, (q1, median, q3) = tally.moments, quartiles.tolist()
+    if (found := tally.moments) and tally.quartiles is not None:
+        q1, median, q3 = tally.quartiles.tolist()
         values = (found.min, q1, median, found.mean, q3, found.max, math.sqrt(found.variance))
-        row |= dict(zip(_STATISTICS, values, strict=True))
+        row |= zip(_STATISTICS, values, strict=True)
     yield row
-    counts = tally.levels or Counter()
+    if not (counts := tally.levels):
+        return
     # Ties in the count go by plain spelling, so that the order of the rows does not matter.
     shown = heapq.nsmallest(most, counts, key=lambda level: (-counts[level], level))
-    for level in sorted(shown, key=partial(_level_order, order)):
+    for level in sorted(shown, key=partial(_level_order, order)) if order else sort_levels(shown):
         yield {"level": level, "n": counts[level]}
     if shown and len(shown) < len(counts):
         yield {"level": "(other)", "n": tally.present - sum(counts[level] for level in shown)}
+
+
+def _labels(values: set[Any], key: str, units: Mapping[str, str | None]) -> dict[Any, Any]:
+    """How the values of a key are shown: as dates or whole numbers, if that is what they are."""
+    known = [value for value in values if value is not None]
+    shown = known
+    if unit := units.get(key):
+        ticks = np.rint(np.multiply(known, 1 if unit == "day" else 1e6))
+        shown = ticks.astype("M8[D]" if unit == "day" else "M8[us]").tolist()
+    elif key in units and all(value.is_integer() for value in known):
+        shown = list(map(int, known))
+    return {None: None, **dict(zip(known, shown, strict=True))}
 
 
 def _dates(row: Mapping[str, Any], unit: str | None) -> dict[str, str]:
@@ -268,15 +151,14 @@ def _dates(row: Mapping[str, Any], unit: str | None) -> dict[str, str]:
     return {"date_range": " to ".join(map(str, ends)).replace("T", " ")}
 
 
-def _table_columns(
-    rows: Sequence[dict[str, Any]], keys: list[str], orders: Mapping[str, Any]
-) -> dict[str, list[Any]]:
+def _table(
+    rows: list[dict[str, Any]], keys: list[str], orders: Mapping[str, Any], library: Library
+) -> Table:
     level = ["level"] if any("level" in row for row in rows) else []
     has_numbers = any(order is None for name, order in orders.items() if name not in keys)
     names = [*keys, "column", *level, "n", "missing", *(_STATISTICS if has_numbers else ())]
     names += ["date_range"] * any("date_range" in row for row in rows)
-    table = {name: [row.get(name) for row in rows] for name in names}
-    for key in keys:
-        if orders[key] is None and all(value is None or value.is_integer() for value in table[key]):
-            table[key] = [value if value is None else int(value) for value in table[key]]
-    return table
+    blank = dict.fromkeys(names)
+    if not rows:
+        return make_table({name: [] for name in names}, library)
+    return from_rows([blank | row for row in rows], library)

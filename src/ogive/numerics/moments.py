@@ -36,23 +36,28 @@ class Moments(NamedTuple):
 
 def present(values: Floats) -> Floats:
     """The values that are not NaN, without a copy if all are."""
-    return values[~np.isnan(values)] if values.size and math.isnan(values.min()) else values
+    gaps = np.isnan(values)
+    return values[~gaps] if np.count_nonzero(gaps) else values
 
 
-def block_moments(values: Floats) -> Moments:
-    """The summary of one array."""
-    values = present(values)
-    if not values.size:
+@np.errstate(invalid="ignore", over="ignore")
+def block_moments(values: Floats, with_range: bool = True) -> Moments:
+    """The summary of one array. The range, which takes a third of the time, can be left NaN."""
+    if not (size := values.size):
         return Moments(0, math.nan, math.nan, math.nan, math.nan)
-    with np.errstate(invalid="ignore", over="ignore"):
-        mean = float(values.sum()) / values.size
-        centred = values - mean
-        # The mean of the centred values is the rounding error of the first mean.
-        error = float(centred.sum()) / values.size if math.isfinite(mean) else 0.0
-        squares = max(float(centred @ centred) - values.size * error * error, 0.0)
-    return Moments(values.size, mean + error, squares, float(values.min()), float(values.max()))
+    mean = float(values.sum()) / size
+    if math.isnan(mean) and len(known := present(values)) < size:
+        return block_moments(known, with_range)
+    centred = values - mean
+    # The mean of the centred values is the rounding error of the first mean.
+    error = float(centred.sum()) / size if math.isfinite(mean) else 0.0
+    squares = float(centred.dot(centred))
+    if squares < math.inf:
+        squares = max(squares - size * error * error, 0.0)
+    least, most = (values.min(), values.max()) if with_range else (math.nan, math.nan)
+    return Moments(size, mean + error, squares, float(least), float(most))
 
 
-def moments(blocks: Blocks[Floats]) -> Moments:
+def moments(blocks: Blocks[Floats], with_range: bool = True) -> Moments:
     """The summary of all blocks."""
-    return blocks.reduce(block_moments, Moments.merge)
+    return blocks.reduce(lambda values: block_moments(values, with_range), Moments.merge)

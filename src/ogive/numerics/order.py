@@ -1,58 +1,68 @@
 """Exact order statistics of any number of values, in bounded memory. NaN is skipped.
 
-Few values are simply gathered. Otherwise a first pass keeps every k-th value of each sorted
+A single block is simply sorted. Otherwise a first pass keeps every k-th value of each sorted
 block, which brackets each rank for certain, and a second pass gathers only the brackets.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from ogive.data.blocks import Blocks
 from ogive.data.columns import Floats, Integers
-from ogive.numerics.moments import present
 
 MARKS_A_BLOCK = 1024
-_MOST_GATHERED = 2**17
 
 
-class _Marks(NamedTuple):
-    """Sorted values that each stand for `counts` values at or below them in their block."""
+class Ordered:
+    """The values of some blocks, as if they were sorted. There are `count` of them."""
 
-    values: Floats
-    counts: Integers
+    def __init__(self, blocks: Blocks[Floats]) -> None:
+        self._blocks = blocks
+        if blocks.is_single:
+            self._marks = blocks.first(_sorted)
+            self.count = len(self._marks)
+            return
+        marks, counts = zip(*blocks.results(_marked), strict=True)
+        values = np.concatenate(marks)
+        order = values.argsort()
+        self._marks, self._at_least = values[order], np.concatenate(counts)[order].cumsum()
+        self._slack = sum(int(part.max(initial=1)) - 1 for part in counts)
+        self.count = int(self._at_least.max(initial=0))
+
+    @np.errstate(invalid="ignore")
+    def at(self, positions: Floats) -> Floats:
+        """The values at ranks counted from 0, on a straight line between whole ranks."""
+        if not self.count:
+            return np.full(len(positions), np.nan)
+        below = np.floor(positions)
+        found = self._at_ranks(np.array([below, np.ceil(positions)]).astype(np.intp))
+        low, high, part = found[0], found[1], positions - below
+        return np.where(low == high, low, (1 - part) * low + part * high)
+
+    def _at_ranks(self, ranks: Integers) -> Floats:
+        if self.count == len(self._marks):
+            return self._marks.take(ranks)
+        flat = ranks.ravel()
+        lows, highs = self._marks[self._at_least.searchsorted([flat - self._slack, flat + 1])]
+        return _from_brackets(self._blocks, flat, lows, highs).reshape(ranks.shape)
 
 
-def _mark(values: Floats, most: int) -> _Marks:
-    ordered = np.sort(present(values))
-    if len(ordered) <= most:
-        return _Marks(ordered, np.ones(len(ordered), np.int32))
-    ends = np.linspace(0, len(ordered) - 1, most).astype(np.int32)
-    return _Marks(ordered[ends], np.diff(ends, prepend=np.int32(-1)))
+def _sorted(values: Floats) -> Floats:
+    ordered = np.sort(values)
+    has_gaps = len(ordered) and math.isnan(ordered[-1])
+    return ordered[: ordered.searchsorted(math.nan)] if has_gaps else ordered
 
 
-def select(blocks: Blocks[Floats], ranks_of: Callable[[int], Any]) -> tuple[Floats, int]:
-    """The values at the ranks `ranks_of(count)`, counted from 0, and the count."""
-    most = _MOST_GATHERED if blocks.is_single else MARKS_A_BLOCK
-    marks = list(blocks.results(lambda values: _mark(values, most)))
-    counts = np.concatenate([mark.counts for mark in marks])
-    values = np.concatenate([mark.values for mark in marks])
-    count = int(counts.sum())
-    ranks = np.asarray(ranks_of(count), np.intp)
-    if count == 0:
-        return np.full(ranks.shape, np.nan), 0
-    if count == len(values):
-        return (values if blocks.is_single else np.sort(values))[ranks], count
-    order = np.argsort(values)
-    at_least = np.cumsum(counts[order])
-    slack = sum(int(mark.counts.max(initial=1)) - 1 for mark in marks)
-    lows = values[order[np.searchsorted(at_least, ranks - slack)]]
-    highs = values[order[np.searchsorted(at_least, ranks + 1)]]
-    found = _from_brackets(blocks, ranks.ravel(), lows.ravel(), highs.ravel())
-    return found.reshape(ranks.shape), count
+def _marked(values: Floats) -> tuple[Floats, Integers]:
+    """Sorted values, and how many values at or below it each of them stands for."""
+    ordered = _sorted(values)
+    count = min(len(ordered), MARKS_A_BLOCK)
+    ends = (np.arange(count) * (len(ordered) - 1) // max(count - 1, 1)).astype(np.int32)
+    return ordered[ends], np.diff(ends, prepend=np.int32(-1))
 
 
 def _from_brackets(blocks: Blocks[Floats], ranks: Integers, lows: Floats, highs: Floats) -> Floats:
@@ -63,7 +73,7 @@ def _from_brackets(blocks: Blocks[Floats], ranks: Integers, lows: Floats, highs:
         is_open[first:last] = True
 
     def step(values: Floats) -> tuple[Integers, Integers, Floats]:
-        ordered = np.sort(present(values))
+        ordered = _sorted(values)
         below, through = ordered.searchsorted(edges), ordered.searchsorted(edges, "right")
         inside = [ordered[through[gap] : below[gap + 1]] for gap in np.flatnonzero(is_open)]
         return below, through, np.concatenate([ordered[:0], *inside])
@@ -78,12 +88,5 @@ def _from_brackets(blocks: Blocks[Floats], ranks: Integers, lows: Floats, highs:
 
 def quantiles(blocks: Blocks[Floats], probs: Sequence[float] | Floats) -> Floats:
     """Quantiles by linear interpolation between order statistics (R's default, type 7)."""
-    shares = np.asarray(probs, np.float64)
-
-    def neighbours(count: int) -> list[Floats]:
-        return [np.floor(shares * (count - 1)), np.ceil(shares * (count - 1))]
-
-    (low, high), count = select(blocks, neighbours)
-    part = shares * (count - 1) % 1
-    with np.errstate(invalid="ignore"):
-        return np.where(low == high, low, (1 - part) * low + part * high)
+    ordered = Ordered(blocks)
+    return ordered.at(np.multiply(probs, ordered.count - 1.0))
