@@ -183,7 +183,9 @@ def _polars_factor(series: pl.Series) -> Factor:
     row_of = np.full(int(raw.max()) + 2, -1)
     row_of[raw] = np.arange(len(raw))
     present = np.flatnonzero(row_of[:-1] >= 0)
-    distinct = _factor(np.arange(len(present)), series[row_of[present]].to_list(), kind, sort=True)
+    rows = row_of[present]
+    labels = series[rows].to_list() if len(rows) > 30 else list(map(series.item, rows.tolist()))
+    distinct = _factor(np.arange(len(present)), labels, kind, sort=True)
     table = np.full(len(row_of), -1, distinct.codes.dtype)
     table[present] = distinct.codes
     return Factor(table.take(raw), distinct.levels, kind)
