@@ -12,8 +12,6 @@ from support import shared
 
 import ogive as og
 from ogive.data.files import scan
-from ogive.data.files.locate import File
-from ogive.data.files.plain import read_plain
 
 CLEAN = {"name": ["Zoë", "Bob Lee", "Cy"], "k": [1, None, 3], "x": [1.5, -2.0, 1234.25]}
 PLAIN = "name,k,x\nZoë,1,1.5\nBob Lee,,-2\nCy,3,1234.25\n"
@@ -327,8 +325,8 @@ def outcome(text):
     return frame.schema, frame.rows(), [str(it.message) for it in caught]
 
 
-def test_the_one_call_for_plain_files_agrees_with_the_careful_reader(monkeypatch):
-    draw, plain = random.Random(0), 0
+def test_polars_gives_what_splitting_row_by_row_gives(monkeypatch):
+    draw = random.Random(0)
     for _ in range(200):
         usual = ["1", *draw.choices(["2", "2.5", "a", '"q"', "2020-03-04", "TRUE", ""], k=2)]
         draw.shuffle(usual)
@@ -344,20 +342,53 @@ def test_the_one_call_for_plain_files_agrees_with_the_careful_reader(monkeypatch
         if header.startswith('""') and draw.random() < 0.7:
             rows = [[str(at), *row[1:]] for at, row in enumerate(rows)]
         text = end.join([header, *map(",".join, rows)]) + draw.choice([end, end, ""])
-        plain += read_plain(File("", text.encode())) is not None
         quick = outcome(text)
         with monkeypatch.context() as patch:
-            patch.setattr("ogive.data.files.scans.read_plain", lambda file: None)
+            patch.setattr("ogive.data.files.parsing._parse_regular", lambda *_: None)
             assert quick == outcome(text), repr(text)
-    assert plain > 40
 
 
 @pytest.mark.parametrize("last", ["NA", "2"])
-def test_a_long_plain_file_needs_no_sniffing_and_is_still_checked(last, tmp_path):
+def test_a_long_plain_file_is_checked_to_its_end(last, tmp_path):
     path, text = tmp_path / "t [1].csv", "a,b,c\n" + f"1.5,some words,{last}\n" * 20_000
     path.write_text(text + "1,x,3\n")
-    assert_frame_equal(read_plain(File("", path)), og.read(path, sep=","))
+    assert_frame_equal(
+        og.read(path), pl.read_csv(path, null_values="NA", glob=False, infer_schema_length=None)
+    )
     for row in ("1,x", "1,x,3,4", "1,x,3,"):
         path.write_text(f"{text}{row}\n1,x,3\n")
         with pytest.raises(og.OgiveError, match="Line 20,002 "):
             og.read(path)
+
+
+LONG = {
+    "gaps in every column": ("a,b\n" + "1,\n,2.5\n3,4\n" * 30_000, "5,6\n"),
+    "a late blank row": ("a,b\n" + "1,\n,2.5\n3,4\n" * 30_000, ",\n\n5,6\n"),
+    "a late decimal": ("Title\n\na,b\n" + "1,2\n" * 90_000, "1.5,2\n"),
+    "a late NA": ("a,b\n" + "1,x\n" * 90_000, "NA,NA\n1,y\n"),
+    "a late quote": ("a,b\n" + "1,x\n" * 90_000, '2,"y"\n'),
+    "stray quotes": ("a,b\n" + '1,"x"\n' * 90_000, '2,5" pipe\n3,6" pipe\n'),
+    "late thousands": ("a;b\n" + "1,5;2\n" * 90_000, "1.234;2\n"),
+    "decimal commas": ("a;b\r\n" + "1,5;2\r\n" * 90_000, "2,5;3"),
+    "row names": ('"a","b"\n' + "".join(f'"{k}",1,2\n' for k in range(1, 40_000)), '"z",3,4\n'),
+    "aligned": ("a    b\n" + "  1\t 2.5 \r\n" * 90_000, "3 4\n"),
+}
+
+
+@pytest.mark.parametrize("name", LONG)
+def test_a_long_file_is_read_as_it_would_be_row_by_row(name, tmp_path, monkeypatch):
+    (path := tmp_path / "t.csv").write_bytes("".join(LONG[name]).encode())
+    found = og.read(path)
+    monkeypatch.setattr("ogive.data.files.parsing._parse_regular", lambda *_: None)
+    assert_frame_equal(found, read(path.read_bytes()), check_exact=True)
+    assert found.columns == ["a", "b"] and found["a"].dtype.is_numeric()
+
+
+def test_rows_that_cannot_be_split_are_not_lost_below_a_title():
+    with pytest.raises(og.OgiveError, match="Line 4 .* cannot be split"):
+        read('Title\n\na,b\n"x"y,1\nz,2\n')
+
+
+def test_names_that_polars_would_take_for_patterns():
+    table = scan(io.StringIO("*,^a.*$,ab\n1,x,3\n"))
+    assert table.collect(["^a.*$", "*"]).rows() == [("x", 1)]

@@ -12,8 +12,8 @@ from hypothesis import given, settings, strategies as st
 from polars.testing import assert_frame_equal
 
 import ogive as og
-from ogive.data.files import chunks, locate, parts, retrying, scan, scans
-from ogive.data.files.regularity import has_shape
+from ogive.data.files import chunks, locate, retrying, scan, scans
+from ogive.data.files.parsing import has_shape
 
 ROWS = 3000
 FRAME = pl.DataFrame(
@@ -30,7 +30,7 @@ def everything_is_large(monkeypatch):
     monkeypatch.setattr(scans, "SMALL_BYTES", 0)
     monkeypatch.setattr(scans, "SMALL_VALUES", 0)
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 4000)
-    monkeypatch.setattr(parts, "BATCH_VALUES", 1)
+    monkeypatch.setattr(scans, "BATCH_VALUES", 1)
 
 
 def streamed(table, columns=None):
@@ -168,7 +168,7 @@ def test_a_query_that_gives_other_rows_is_refused(tmp_path):
         max_size=6,
     )
 )
-def test_the_bit_masks_agree_with_counting_fields(rows):
+def test_the_shape_of_a_chunk_agrees_with_counting_fields(rows):
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(rows)
     expected = all(len(row) == 3 for row in rows)
@@ -177,9 +177,8 @@ def test_the_bit_masks_agree_with_counting_fields(rows):
 
 def test_cells_as_they_were_written():
     table = scan(io.StringIO('"";"zip";"x"\n"a";007;1,50\n"b";010;NA\n'))
-    text, values, decimal = table.as_written()
-    assert text.collect().rows() == [("a", "007", "1,50"), ("b", "010", "NA")]
-    assert (decimal, values.collect().rows()) == (",", [(7, 1.5), (10, None)])
+    assert table.as_written("row").collect().rows() == [("a", "007", "1,50"), ("b", "010", "NA")]
+    assert (table.style.mark, table.collect().rows()) == (",", [(7, 1.5), (10, None)])
 
 
 def test_a_long_pipe_goes_through_a_temporary_file(monkeypatch):
@@ -219,7 +218,7 @@ def test_a_medium_file_is_parsed_once_if_it_fits(padding, is_kept, tmp_path, mon
     table = scan(path)
     first = table.collect(["a", "b"])
     assert len(pickle.dumps(table)) < 10_000
-    monkeypatch.setattr("ogive.data.files.delimited.parse", lambda *_: 1 / 0)
+    monkeypatch.setattr("ogive.data.files.text.parse", lambda *_: 1 / 0)
     if is_kept:
         assert pl.concat(table.batches(["b", "a"])).equals(first["b", "a"])
     else:

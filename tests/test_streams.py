@@ -24,7 +24,7 @@ KINDS = ["parquet", "csv", "parquet folder", "csv glob", "query"]
 def nothing_is_small(monkeypatch):
     monkeypatch.setattr("ogive.data.files.scans.SMALL_BYTES", 0)
     monkeypatch.setattr("ogive.data.files.scans.SMALL_VALUES", 0)
-    monkeypatch.setattr("ogive.data.files.parts.BATCH_VALUES", 2**13)
+    monkeypatch.setattr("ogive.data.files.scans.BATCH_VALUES", 2**13)
     monkeypatch.setattr("ogive.data.files.chunks.CHUNK_BYTES", 2**18)
 
 
@@ -154,7 +154,7 @@ def test_a_file_that_has_changed_gives_no_per_row_results(tmp_path):
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_ctrl_c_stops_a_pass_within_a_few_blocks(threads, inputs, monkeypatch):
-    monkeypatch.setattr("ogive.data.files.parts.BATCH_VALUES", 1)
+    monkeypatch.setattr("ogive.data.files.scans.BATCH_VALUES", 1)
     FRAME.write_parquet(folder := inputs["parquet"].with_name("long.parquet"))
     query, calls = pl.concat([pl.scan_parquet(folder)] * 20), []
 

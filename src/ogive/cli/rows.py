@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 import ogive as og
+from ogive.data.files.text import TextScan
 
 ROW_NAMES = "(row names)"
 
@@ -19,9 +20,8 @@ class Rows:
     """
 
     def __init__(self, table: Any, texts: Sequence[str], output: str) -> None:
-        table = og.scan(table.lazy()) if isinstance(table, pl.DataFrame) else table
-        self._written = table.as_written()
-        self._values = self._written.values if self._written else table
+        self._values: Any = og.scan(table.lazy()) if isinstance(table, pl.DataFrame) else table
+        self._cells = table.as_written(ROW_NAMES) if isinstance(table, TextScan) else None
         self._output = output
         self.names = self._values.names
         self._texts = [name for name in texts if name in self.names]
@@ -29,28 +29,23 @@ class Rows:
     def batches(self, needed: list[str]) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         """For each batch, all its columns to keep, and the values of those that are needed."""
         self._values.check_columns([name for name in needed if name not in self._texts])
-        if self._written is not None and self._output in ("csv", "tsv"):
-            yield from self._copied(needed)
+        if self._cells and self._output in ("csv", "tsv"):
+            converted = self._with_marks(self._cells) if self._values.style.mark == "," else []
+            batches = self._cells.batches(), self._values.batches([*needed, *converted])
+            for cells, values in zip(*batches, strict=True):
+                kept = cells.with_columns(values[name] for name in converted)
+                yield kept, self._with_texts(values, cells)
             return
         # A Parquet file has one schema, so a late decimal must be known from the start.
         schema = self._values.schema if self._output == "parquet" else {}
         frames: Iterator[pl.DataFrame] = (frame.cast(schema) for frame in self._values.batches())
-        if self._written is not None and self._texts:
-            frames = map(self._with_texts, frames, self._written.cells.batches(self._texts))
+        if self._cells and self._texts:
+            frames = map(self._with_texts, frames, self._cells.batches(self._texts))
         yield from ((frame, frame) for frame in frames)
 
-    def _copied(self, needed: list[str]) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-        text = self._written.cells
-        converted = self._with_marks() if self._written.decimal == "," else []
-        labels = {name: ROW_NAMES for name in text.names if name not in self.names}
-        batches = text.batches(), self._values.batches([*needed, *converted])
-        for cells, values in zip(*batches, strict=True):
-            kept = cells.with_columns(values[name] for name in converted).rename(labels)
-            yield kept, self._with_texts(values, cells)
-
-    def _with_marks(self) -> list[str]:
+    def _with_marks(self, written: TextScan) -> list[str]:
         """Numbers such as 1.234,5 are written anew, since the output has decimal points."""
-        cells, values = next(self._written.cells.batches()), next(self._values.batches())
+        cells, values = next(written.batches()), next(self._values.batches())
         numbers = [series.name for series in values if series.dtype.is_numeric()]
         return [name for name in numbers if cells[name].str.contains("[0-9][.,]|,[0-9]").any()]
 

@@ -12,7 +12,7 @@ import polars as pl
 from ogive.data.blocks import Blocks, even_slices
 from ogive.data.columns import Block
 from ogive.data.files import Scan, retrying, scan
-from ogive.data.files.parts import Retyped
+from ogive.data.files.scans import Retyped, joined
 from ogive.data.forks import fork_safe, fork_safe_items, polars_is_stale
 from ogive.data.frames import Reader, reader
 from ogive.data.progress import track
@@ -122,7 +122,7 @@ class StreamSource(Source):
                 frames.append(batch)
                 if sum(frame.height for frame in frames) >= HEAD_ROWS:
                     break
-        return _joined(frames)
+        return joined(frames)
 
     def _is_float32(self, name: str) -> bool:
         return self._table.is_single_precision(name)
@@ -147,19 +147,10 @@ class StreamSource(Source):
             frames.append(batch)
             rows += batch.height
             check_loadable(max(rows, self.known_size or 0), len(names), purpose, "og.read(path)")
-        return _joined(frames)
+        return joined(frames)
 
     def check_unchanged(self) -> None:
         self._table.check_unchanged()
-
-
-def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
-    """Integers may have turned into decimals on the way, so the last frame has the types."""
-    columns = [pl.Series(name, dtype=dtype) for name, dtype in frames[-1].schema.items()]
-    for frame in frames:
-        for column in columns:
-            column.append(frame.get_column(column.name).cast(column.dtype))
-    return pl.DataFrame(columns)
 
 
 class _StreamBlocks(Blocks[Block]):

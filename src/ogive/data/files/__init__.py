@@ -1,12 +1,11 @@
 """Tables from files: whole with `read`, or in batches with `scan`.
 
-`locate` finds the files and `scans` picks their reader: `plain` for text as programs write it,
-`parquet`, `formats` for what a library loads whole, and `delimited` for all other text and for
-`excel`. That last reader goes in steps:
+`locate` finds the files, and each format has a kind of Scan: `parquet`, `formats` for what a
+library loads whole, and `text`, which also reads what `excel` gives it. Text is read in steps:
 
 1. `records` and `layout`: the separator, titles, header and row names, from the first lines.
 2. `column_types`: which of the `readings` fit each column, from its first values.
-3. `chunks`: the rows, with `regularity` and `footers` to refuse those that are not data.
+3. `chunks`: the rows, parsed by polars, with `footers` to refuse those that are not data.
 """
 
 from __future__ import annotations
@@ -18,13 +17,19 @@ from typing import Unpack
 
 import polars as pl
 
-from ogive.data.files.locate import Location, find_files, pattern_of
-from ogive.data.files.options import Options, ReadOptions
-from ogive.data.files.scans import FileScan, LazyScan, Scan, retrying
+from ogive.data.files.excel import sheet_as_csv
+from ogive.data.files.formats import LoadedScan
+from ogive.data.files.locate import Location, find_files
+from ogive.data.files.options import ReadOptions, checked
+from ogive.data.files.parquet import ParquetScan, is_large
+from ogive.data.files.scans import LazyScan, Scan, retrying
+from ogive.data.files.text import TextScan
 from ogive.data.forks import fork_safe
 from ogive.errors import OgiveError
 
 __all__ = ["ReadOptions", "Scan", "read", "retrying", "scan"]
+
+_NOT_APPLYING = {"text": {"sheet"}, "excel": {"sep", "quote", "encoding"}}
 
 
 @fork_safe
@@ -46,7 +51,7 @@ def read(path: Location, **options: Unpack[ReadOptions]) -> pl.DataFrame:
     >>> read(io.StringIO("Survey of 2024\\n\\nage;height\\n7;1,25\\n9;NA\\n")).rows()
     [(7, 1.25), (9, None)]
     """
-    table = FileScan(find_files(path), pattern_of(path), Options.of(options), whole=True)
+    table = _open(path, checked(options), whole=True)
     frame = table.collect()
     table.check_columns(table.names)
     return frame
@@ -61,11 +66,31 @@ def scan(source: Location | pl.LazyFrame, **options: Unpack[ReadOptions]) -> Sca
     6
     """
     if not isinstance(source, pl.LazyFrame):
-        return FileScan(find_files(source), pattern_of(source), Options.of(options))
+        return _open(source, checked(options), whole=False)
     if options:
         raise OgiveError("A LazyFrame takes no options. Give them to polars, where it is made.")
     path = _parquet_behind(source)
     return scan(path) if path else LazyScan(source)
+
+
+def _open(where: Location, options: ReadOptions, whole: bool) -> Scan:
+    """The Scan for the format of some files. `whole` says that all of them will be loaded."""
+    listed = find_files(where)
+    files = [file for file in listed.files if file.size] or listed.files[:1]  # empty partitions
+    by_format = {file.format: file for file in files}
+    if len(by_format) > 1:
+        one, other, *_ = (file.name for file in by_format.values())
+        raise OgiveError(f"'{one}' and '{other}' differ in format. Give a glob such as '*.csv'.")
+    (kind,) = by_format
+    for name in options.keys() & _NOT_APPLYING.get(kind, options):
+        raise OgiveError(f"{name}= does not apply to '{files[0].name}' ({kind}). Leave it out.")
+    if kind == "excel":
+        files = [sheet_as_csv(file, options.get("sheet")) for file in files]
+        return TextScan(listed, files, options | {"sep": ",", "encoding": "utf-8"})
+    if kind == "text":
+        return TextScan(listed, files, options)
+    is_streamed = kind == "parquet" and not whole and is_large(files)
+    return (ParquetScan if is_streamed else LoadedScan)(listed, files)
 
 
 def _parquet_behind(query: pl.LazyFrame) -> str | None:

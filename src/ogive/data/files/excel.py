@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from ogive.data.files.locate import File
+from ogive.data.threads import parallel_map
 from ogive.errors import OgiveError, did_you_mean, listing
 
 
@@ -16,29 +17,31 @@ def sheet_as_csv(file: File, sheet: str | int | None) -> File:
     import fastexcel
 
     with file.open() as stream:
-        book = fastexcel.read_excel(stream.read())
-        names = book.sheet_names
+        content = stream.read()
+        names = fastexcel.read_excel(content).sheet_names
         if isinstance(sheet, str) and sheet not in names:
             raise OgiveError(f"'{file.name}' has no sheet '{sheet}'. {did_you_mean(sheet, names)}")
         if isinstance(sheet, int) and not 1 <= sheet <= len(names):
             raise OgiveError(f"'{file.name}' has no sheet {sheet}. Give 1 to {len(names)}.")
         name = sheet if isinstance(sheet, str) else names[(sheet or 1) - 1]
-        text, numbers = _cells(book, name, "string"), _cells(book, name, "float")
+
+        def cells(dtype: Any) -> pl.DataFrame:
+            book = fastexcel.read_excel(content)
+            return pl.DataFrame(book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype))
+
+        text, numbers = parallel_map(cells, ("string", "float"))
     if sheet is None and len(names) > 1 and min(text.shape) < 2:
         raise OgiveError(
             f"The first sheet of '{file.name}' does not look like a table. "
             f"Choose one of {listing(names)} with sheet=."
         )
-    exact = pl.DataFrame(list(map(_exact, text, numbers)))
+    exact = text.select(map(_exact, text, numbers))
     return replace(file, content=exact.write_csv(include_header=False).encode())
 
 
-def _cells(book: Any, name: str, dtype: str) -> pl.DataFrame:
-    return pl.DataFrame(book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype))
-
-
-def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
+def _exact(column: pl.Series, numbers: pl.Series) -> pl.Expr:
     """As text, fastexcel rounds numbers to nine decimals and gives every date a time."""
-    rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
-    text = numbers.cast(pl.String).zip_with(rounded, text)
-    return text.str.replace(r"^([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00:00$", "$1")
+    text, exact = pl.col(column.name), pl.lit(numbers)
+    is_rounded = text.cast(pl.Float64, strict=False) != exact
+    dateless = text.str.replace(r"^([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00:00$", "$1")
+    return pl.when(is_rounded).then(exact.cast(pl.String)).otherwise(dateless)

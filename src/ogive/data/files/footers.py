@@ -9,8 +9,8 @@ from itertools import takewhile
 
 import polars as pl
 
-from ogive.data.files.layout import NO_VALUE, Layout
-from ogive.data.files.readings import ANY_NUMBER
+from ogive.data.files.layout import Layout
+from ogive.data.files.readings import ANY_NUMBER, NO_VALUE
 from ogive.data.files.records import Record
 from ogive.errors import OgiveError
 
@@ -20,23 +20,16 @@ _TOTAL = re.compile(
 )
 _SUMMARY = re.compile(_TOTAL.pattern + r"|(median|s\.?d\.?|std?\.? ?dev\.?|min|max|count|n):?")
 _NOTE = re.compile(r"[*†]|\w+ ?: ")
-_TAIL_BYTES, _TAIL_LINES = 2**16, 20
-
-
-def may_be_footer(row: Sequence[object]) -> bool:
-    """Whether a last row, already parsed, deserves a closer look."""
-    is_sparse = row[0] is None or sum(value is not None for value in row) < 2
-    return is_sparse or any(_SUMMARY.fullmatch(value) for value in row if isinstance(value, str))
+TAIL_BYTES, _TAIL_LINES = 2**16, 20
 
 
 def refuse_footer(data: bytes, last_line: int, layout: Layout, file: str) -> None:
     """Given the end of the data, which is all of it unless the file is long."""
-    lines = data[-_TAIL_BYTES:].decode(errors="replace").splitlines(keepends=True)[-_TAIL_LINES:]
-    rows: list[Record] = []
-    with suppress(OgiveError):  # the lines may start inside a quoted field
-        rows = layout.dialect.sample(lines, last_line - len(lines) + 1, file)
+    if layout.width == 1 or ends_with_data(data, layout):
+        return
+    rows = _last_rows(data, _TAIL_LINES, last_line, layout)
     end = len(rows) - len(list(takewhile(_is_lone_text, reversed(rows))))
-    if end == 0 or layout.width == 1:
+    if end == 0:
         return
     last = rows[end - 1]
     summary = list(takewhile(lambda row: _is_summary(row, rows), reversed(rows[:end])))
@@ -50,6 +43,20 @@ def refuse_footer(data: bytes, last_line: int, layout: Layout, file: str) -> Non
         f"Line {found.line:,} of '{file}' starts with '{_label(found):.60}', and may {kind}. Give "
         f"footer={last_line - found.line + 1} to end the table above it, or footer=0 to keep it."
     )
+
+
+def ends_with_data(data: bytes, layout: Layout) -> bool:
+    """Whether the very last line is plainly no total, note or blank."""
+    starts = (row.fields[:2] for row in _last_rows(data, 1, 1, layout))
+    return any(len(it) == 2 and all(it) and not _SUMMARY.fullmatch(it[0]) for it in starts)
+
+
+def _last_rows(data: bytes, count: int, last_line: int, layout: Layout) -> list[Record]:
+    pieces = data[-TAIL_BYTES:].removesuffix(b"\n").rsplit(b"\n", count)[-count:]
+    lines = [piece.decode(errors="replace") + "\n" for piece in pieces]
+    with suppress(OgiveError):  # the lines may start inside a quoted field
+        return layout.dialect.sample(lines, last_line - len(lines) + 1, "")
+    return []
 
 
 def _label(row: Record) -> str:

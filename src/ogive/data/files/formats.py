@@ -13,9 +13,9 @@ from typing import IO, Any
 
 import polars as pl
 
-from ogive.data.files.locate import File
-from ogive.data.files.parts import Batch, common_schema
+from ogive.data.files.locate import File, Listed
 from ogive.data.files.readings import DATES
+from ogive.data.files.scans import FileScan, check_same_columns
 from ogive.errors import OgiveError, warn
 
 # Python writes NaN as the value of a key, which JSON does not allow.
@@ -23,28 +23,49 @@ _KEY_END = rb'[^\\ :,\[]":'
 _PYTHONS_NAN = rb"NaN(?:(?<=%bNaN)|(?<=%b NaN))(?=[,}])" % (_KEY_END, _KEY_END)
 
 
-class LoadedParts:
+class LoadedScan(FileScan):
     """One or more files with the same columns, in memory."""
 
-    def __init__(self, parts: Sequence[Batch]) -> None:
-        if len(parts) > 1:
-            schema = common_schema([(file, frame.schema) for file, frame in parts])
-            parts = [Batch(file, frame.cast(schema)) for file, frame in parts]
-        self._parts, self.names = parts, parts[0].frame.columns
+    def __init__(self, listed: Listed, files: Sequence[File]) -> None:
+        self._loaded = frames = list(map(_load, files))
+        if len(files) > 1:
+            schema = common_schema(files, [frame.schema for frame in frames])
+            self._loaded = [frame.cast(schema) for frame in frames]
+        super().__init__(listed, files, frames[0].columns)
+        self._is_small, self._room = True, 0
 
-    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        """A batch for each file."""
-        for file, frame in self._parts:
-            yield Batch(file, frame if frame.columns == names else frame[list(names)])
-
-    def check(self, names: Sequence[str]) -> None:
-        """Stored types leave no doubt."""
+    def _frames(self, names: list[str]) -> Iterator[tuple[File, pl.DataFrame]]:
+        for file, frame in zip(self._files, self._loaded, strict=True):
+            yield file, frame if frame.columns == names else frame[names]
 
 
-def load(file: File, format_name: str) -> Batch:
-    """All rows of a file."""
+def common_schema(files: Sequence[File], schemas: Sequence[pl.Schema]) -> pl.Schema:
+    """Types that hold the values of all files. Numbers are never turned into text."""
+    check_same_columns(files, schemas)
+    common = pl.Schema(schemas[0])
+    for file, schema in zip(files, schemas, strict=True):
+        for name, dtype in schema.items():
+            if dtype != common[name]:
+                common[name] = _common_type(common[name], dtype, name, file)
+    return common
+
+
+def _common_type(one: pl.DataType, other: pl.DataType, name: str, file: File) -> pl.DataType:
+    if all(dtype in (pl.String, pl.Categorical, pl.Enum) for dtype in (one, other)):
+        return pl.String()
+    are_numbers = one.is_numeric() and other.is_numeric()
+    if are_numbers or pl.Null in (one, other) or one.base_type() == other.base_type():
+        empty = [pl.DataFrame(schema={name: dtype}) for dtype in (one, other)]
+        return pl.concat(empty, how="vertical_relaxed").schema[name]
+    raise OgiveError(
+        f"Column '{name}' is of type {other} in '{file.name}', but {one} in the files before it. "
+        "Write it with one type in all."
+    )
+
+
+def _load(file: File) -> pl.DataFrame:
     with file.open() as stream:
-        return Batch(file, _LOADERS[format_name](stream))
+        return _LOADERS[file.format](stream)
 
 
 def _optional(module: str) -> Any:

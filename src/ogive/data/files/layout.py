@@ -11,16 +11,15 @@ from itertools import islice, zip_longest
 
 from ogive.data.files import readings
 from ogive.data.files.locate import File
-from ogive.data.files.options import Options
-from ogive.data.files.readings import is_number
+from ogive.data.files.options import ReadOptions
+from ogive.data.files.readings import NO_VALUE, is_number
 from ogive.data.files.records import SEPARATORS, Dialect, Record, find_separator, usual_width
 from ogive.errors import OgiveError, listing
 
-SAMPLE_LINES = 100
+_SAMPLE_LINES, _EVEN_SAMPLE_LINES = 100, 10
 _LEAST_SAMPLE_LINES, _SAMPLE_CHARACTERS = 20, 2**18  # for very wide tables
 _ENCODING_BYTES = 2**20
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-NO_VALUE = frozenset(("", *readings.MISSING, *readings.MISSING_AMONG_NUMBERS))
 
 
 @dataclass(frozen=True)
@@ -37,26 +36,22 @@ class Layout:
     regular: set[int]  # the first lines of chunks in which a pass has found no irregular row
 
 
-def find_layout(file: File, options: Options) -> Layout:
+def find_layout(file: File, options: ReadOptions) -> Layout:
     """The layout that the first lines show."""
-    encoding = options.encoding or _encoding(file)
-    skip, footer = options.skip or 0, options.footer or 0
-    with file.open() as stream, io.TextIOWrapper(stream, encoding) as text:
-        lines = [line.lstrip("\ufeff") for line in islice(text, skip, skip + SAMPLE_LINES + footer)]
-        is_native = encoding.lower() in ("utf-8", "utf-8-sig") and text.newlines in ("\n", "\r\n")
-    while footer and lines and not lines[-1].strip():
-        lines.pop()
-    del lines[max(len(lines) - footer, 0) :]
-    del lines[max(_SAMPLE_CHARACTERS // max([1, *map(len, lines)]), _LEAST_SAMPLE_LINES) :]
-    if not any(line.strip(SEPARATORS + ' "\n') for line in lines):
-        raise OgiveError(f"'{file.name}' is empty. Give a file that holds a table.")
-    dialect = Dialect(options.sep or find_separator(lines, options.quote), options.quote)
+    skip = options.get("skip") or 0
+    lines, encoding = _first_lines(file, options.get("encoding"), skip, options.get("footer") or 0)
+    separator = options.get("sep") or find_separator(lines)
+    if _is_even(lines, separator):
+        del lines[_EVEN_SAMPLE_LINES:]
+    dialect = Dialect(separator, options.get("quote", '"'))
     records = dialect.sample(lines, skip + 1, file.name)
     header, rows = _Head(records, options, file.name).split()
-    first_line = rows[0].line if rows else skip + len(lines) + 1
+    last = records[-1]
+    first_line = rows[0].line if rows else last.line + 1 + "".join(last.fields).count("\n")
     width = usual_width(rows or records)
     rows = [row for row in rows if len(row.fields) == width]
-    values = [[row.fields[at] for row in rows if row.fields[at]] for at in range(width)]
+    cells = zip(*(row.fields for row in rows), strict=True) if rows else [()] * width
+    values = [list(filter(None, column)) for column in cells]
     is_quoted = bool(rows) and lines[rows[0].line - skip - 1].startswith(dialect.quote or "\n")
     is_short = header is not None and len(header.fields) < width
     has_labels = width > 1 and _are_row_names(values[0], len(rows), is_quoted or not is_short)
@@ -64,19 +59,46 @@ def find_layout(file: File, options: Options) -> Layout:
     columns = {name: at for at, name in enumerate(names) if name}
     blank = tuple(at for at, name in enumerate(names) if name == "")
     sample = {name: values[at] for name, at in columns.items()}
-    recoding = None if is_native else encoding
-    return Layout(recoding, dialect, first_line, width, columns, blank, sample, set())
+    return Layout(encoding, dialect, first_line, width, columns, blank, sample, set())
 
 
-def _encoding(file: File) -> str:
+def _first_lines(
+    file: File, encoding: str | None, skip: int, footer: int
+) -> tuple[list[str], str | None]:
+    """Some lines of the table, and their encoding unless polars can take the bytes as they are."""
+    with file.open() as stream:
+        encoding = encoding or _encoding(stream.read(_ENCODING_BYTES), file.name)
+        stream.seek(0)
+        text = io.TextIOWrapper(stream, encoding)
+        lines = list(islice(text, skip, skip + _SAMPLE_LINES + footer))
+        is_native = encoding.lower() in ("utf-8", "utf-8-sig") and text.newlines in ("\n", "\r\n")
+    lines[:1] = [line.lstrip("\ufeff") or "\n" for line in lines[:1]]
+    while footer and lines and not lines[-1].strip():
+        lines.pop()
+    del lines[max(len(lines) - footer, 0) :]
+    del lines[max(_SAMPLE_CHARACTERS // max([1, *map(len, lines)]), _LEAST_SAMPLE_LINES) :]
+    if not any(line.strip(SEPARATORS + ' "\n') for line in lines):
+        raise OgiveError(f"'{file.name}' is empty. Give a file that holds a table.")
+    return lines, None if is_native else encoding
+
+
+def _is_even(lines: Sequence[str], separator: str) -> bool:
+    """Whether the first line has names all along and later ones are as wide, so none is a title."""
+    _, *names = lines[0].split(separator)
+    later = lines[:: _EVEN_SAMPLE_LINES - 1]
+    is_full = bool(names) and all(map(str.strip, names)) and lines[0][0] != "#"
+    return is_full and all(line.count(separator) == len(names) for line in later)
+
+
+def _encoding(start: bytes, file: str) -> str:
+    if start.isascii() and b"\0" not in start:  # nothing to decode
+        return "utf-8"
     import chardet
 
-    with file.open() as stream:
-        start = stream.read(_ENCODING_BYTES)
     found = chardet.detect(start, max_bytes=_ENCODING_BYTES, include_encodings=_ENCODINGS)
     if found["encoding"] is None:
         raise OgiveError(
-            f"'{file.name}' is neither plain text nor a known table format. Save it as CSV, Excel "
+            f"'{file}' is neither plain text nor a known table format. Save it as CSV, Excel "
             "or Parquet or, if it is text, name its encoding, as in encoding='utf-8'."
         )
     return found["encoding"]
@@ -85,7 +107,7 @@ def _encoding(file: File) -> str:
 class _Head:
     """Tells titles, the header and data apart."""
 
-    def __init__(self, records: list[Record], options: Options, file: str) -> None:
+    def __init__(self, records: list[Record], options: ReadOptions, file: str) -> None:
         self.records, self.options, self.file = records, options, file
         self.width = usual_width(records) if records else 0
         full = [fields for _, fields in records if len(fields) == self.width]
@@ -95,21 +117,21 @@ class _Head:
 
     def split(self) -> tuple[Record | None, list[Record]]:
         """The header, if there is one, and the rows of data."""
-        records, options = self.records, self.options
+        records, has_header, has_units = self.records, *map(self.options.get, ("header", "units"))
         start = 0
-        while options.skip is None and start < len(records) - 1 and self._is_title(start):
+        while "skip" not in self.options and start < len(records) - 1 and self._is_title(start):
             start += 1
         first, *rows = records[start:]
-        if options.header is False or not (options.header or self._is_header(first, rows)):
+        if has_header is False or not (has_header or self._is_header(first, rows)):
             self._check_titles(records[:start], first)
             return None, [first, *rows]
-        if rows and not options.units and options.header is None and self._may_be_units(rows[0]):
+        if rows and not has_units and has_header is None and self._may_be_units(rows[0]):
             raise OgiveError(
                 f"Lines {first.line} and {rows[0].line} of '{self.file}' both have text above "
                 f"columns of numbers. Give skip={rows[0].line - 1} if the second holds the column "
                 "names, units=True if it holds units, or header=True if it is data."
             )
-        return first, rows[1:] if options.units else rows
+        return first, rows[1:] if has_units else rows
 
     def _is_title(self, position: int) -> bool:
         (line, fields), following = self.records[position : position + 2]
@@ -154,7 +176,8 @@ class _Head:
         return bool(cells) and all(map(is_number, cells))
 
     def _is_header(self, first: Record, rows: Sequence[Record]) -> bool:
-        if not self.numeric and self.options.names and first.fields != list(self.options.names):
+        names = self.options.get("names")
+        if not self.numeric and names and first.fields != list(names):
             raise self._either(first)
         if not self.numeric and any(way.matches(first.fields[:1]) for way in readings.DATES):
             return False
@@ -192,6 +215,8 @@ def ragged(record: Record, width: int, file: str, option: str) -> OgiveError:
 
 def _numeric(cells: Sequence[str]) -> bool:
     values = [cell for cell in cells if cell not in NO_VALUE]
+    if values and readings.DECIMAL.matches(values):
+        return True
     return sum(map(is_number, values)) > len(values) / 2
 
 
@@ -212,7 +237,11 @@ def _counts_up(cells: Sequence[str]) -> bool:
 
 
 def _column_names(
-    header: Record | None, values: list[list[str]], are_labels: bool, options: Options, file: str
+    header: Record | None,
+    values: list[list[str]],
+    are_labels: bool,
+    options: ReadOptions,
+    file: str,
 ) -> list[str | None]:
     """A name for each field: "" for a blank column and None for row names that are left out."""
     width = len(values)
@@ -228,17 +257,17 @@ def _column_names(
     ]
     positions = [at for at, name in enumerate(names) if name]
     if header and not given[0] and are_labels and values[0]:
-        names[0] = options.row_names
+        names[0] = options.get("row_names")
         positions.remove(0)
-    if options.names is not None:
-        if len(options.names) == width:
+    if (asked := options.get("names")) is not None:
+        if len(asked) == width:
             positions = list(range(width))
-        if len(options.names) != len(positions):
+        if len(asked) != len(positions):
             raise OgiveError(
-                f"names= has {len(options.names)} names, but '{file}' has {len(positions)} "
+                f"names= has {len(asked)} names, but '{file}' has {len(positions)} "
                 "columns. Give one name a column."
             )
-        for at, name in zip(positions, options.names, strict=True):
+        for at, name in zip(positions, asked, strict=True):
             names[at] = name
     _check_distinct(names, file)
     return names

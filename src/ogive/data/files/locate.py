@@ -9,22 +9,28 @@ import re
 import sys
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib import import_module
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, NamedTuple, TypeAlias
 from urllib.parse import unquote
 
 import polars as pl
 
+from ogive.data.writing import is_device
 from ogive.errors import OgiveError, did_you_mean
 
 Location: TypeAlias = str | os.PathLike[str] | IO[bytes] | IO[str]
 
-_COMPRESSIONS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh\d(1AY&SY|\x17rE8P)", "lzma": rb"\xfd7zXZ"}
+_COMPRESSIONS = {  # by the module that unpacks them
+    "isal.igzip": rb"\x1f\x8b",
+    "bz2": rb"BZh\d(1AY&SY|\x17rE8P)",
+    "lzma": rb"\xfd7zXZ",
+}
 _SIGNATURES = {
     "parquet": rb"PAR1[\x00-\x1f]",
     "arrow": rb"ARROW1\x00",
@@ -35,8 +41,10 @@ _SIGNATURES = {
     "json lines": rb'(\xef\xbb\xbf)?\s*\{\s*"',
     "json": rb"(\xef\xbb\xbf)?\s*\[\s*\{",
 }
-_BY_SUFFIX = {".dta": "stata", ".parquet": "parquet", ".xlsx": "excel", ".jsonl": "json lines"}
+_BY_SUFFIX = {".dta": "stata", ".parquet": "parquet", ".xlsx": "excel"}
+_BY_SUFFIX |= {".json": "json", ".jsonl": "json lines"}
 _MOST_HELD_BYTES = 2**25
+_COMPRESSION_RATIO = 8  # a generous guess
 _IN_FOLDERS = {".parquet", ".pq", ".csv", ".tsv", ".arrow", ".feather", ".jsonl", ".ndjson"}
 
 
@@ -48,18 +56,15 @@ class File:
     content: Path | bytes = field(repr=False)
     partition: dict[str, str | None] = field(default_factory=dict)
 
-    def raw(self) -> IO[bytes]:
-        """The bytes as they are stored."""
-        source = self.content
-        return io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
-
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The bytes, decompressed. Whatever goes wrong in reading them becomes an OgiveError."""
-        with self.explained(), self.raw() as raw:
-            module = _matching(_COMPRESSIONS, raw)
-            with import_module(module).open(raw) if module else raw as stream:
-                yield stream
+        with self.explained(), self._raw() as raw:
+            yield import_module(self.compression).open(raw) if self.compression else raw
+
+    def _raw(self) -> IO[bytes]:
+        source = self.content
+        return io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb")
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -80,54 +85,79 @@ class File:
                 "Check that it is a complete table and that you may read it."
             ) from error
 
+    @cached_property
+    def compression(self) -> str | None:
+        with self.explained(), self._raw() as raw:
+            return _matching(_COMPRESSIONS, raw)
+
+    @cached_property
     def format(self) -> str:
-        """The format, by the first bytes or else the name; "text" if neither tells."""
+        """By the first bytes or else the name; "text" if neither tells."""
+        suffix = os.path.splitext(self.name)[1].lower() if self.size else ""
         with self.open() as stream:
-            suffix = Path(self.name).suffix.lower() if self.size() else ""
             return _matching(_SIGNATURES, stream) or _BY_SUFFIX.get(suffix, "text")
 
-    def is_compressed(self) -> bool:
-        with self.explained(), self.raw() as raw:
-            return _matching(_COMPRESSIONS, raw) is not None
-
+    @cached_property
     def size(self) -> int:
-        return len(self.content) if isinstance(self.content, bytes) else self.content.stat().st_size
-
-    def stamp(self) -> tuple[Any, ...]:
-        """Something that differs once the file has been changed, replaced or removed."""
-        if isinstance(self.content, bytes):
-            return ()
-        try:
-            status = self.content.stat()
-        except OSError:
-            return (self.content,)
-        return self.content, status.st_size, status.st_mtime_ns, status.st_ino
+        """About how many bytes `open` gives."""
+        stored = self.content
+        size = len(stored) if isinstance(stored, bytes) else os.path.getsize(stored)
+        return size * _COMPRESSION_RATIO if self.compression else size
 
 
 def _matching(patterns: dict[str, bytes], stream: IO[bytes]) -> str | None:
     start = stream.read(64)
-    stream.seek(0)
     return next((name for name, pattern in patterns.items() if re.match(pattern, start)), None)
 
 
-def find_files(where: Location) -> list[File]:
+class Listed(NamedTuple):
+    """The files that a caller has named, and the state in which they were found."""
+
+    files: list[File]
+    pattern: str | None = None  # the folder or glob, whatever the working folder later is
+    stamps: Mapping[Path, tuple[int, ...]] = {}
+
+    def check_unchanged(self) -> None:
+        """Refuse to go on if a file has been changed, replaced, removed or added."""
+        for path, stamp in self.stamps.items():
+            if _stamp(path) != stamp:
+                raise changed(f"'{path}' has")
+        if self.pattern and len(matches(self.pattern)) != len(self.files):
+            raise changed(f"The files in '{self.pattern}' have")
+
+
+def changed(subject: str) -> OgiveError:
+    """The error for an input that no longer holds the rows that it did."""
+    return OgiveError(f"{subject} changed since the first reading. Read or fit the data again.")
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_size, status.st_mtime_ns, status.st_ino
+
+
+def find_files(where: Location) -> Listed:
     """The files that a path, folder, glob, open file or "-" stands for."""
     if isinstance(where, str) and where == "-":
-        return [_drained("standard input", getattr(sys.stdin, "buffer", sys.stdin))]
+        return Listed([_drained("standard input", getattr(sys.stdin, "buffer", sys.stdin))])
     if hasattr(where, "read"):
-        return [_drained(str(getattr(where, "name", "the open file")), where)]
+        return Listed([_drained(str(getattr(where, "name", "the open file")), where)])
     if not isinstance(where, str | os.PathLike) or not os.fspath(where):
         raise OgiveError(f"{where!r:.60} is not a path. Give a file, a folder or a glob.")
     name = os.path.expanduser(where)
-    if os.path.isfile(name):
-        return [File(name, Path(name).absolute())]
-    if os.path.exists(name) and not os.path.isdir(name):  # a pipe
+    if is_device(name):
         with File(name, b"").explained(), open(name, "rb") as pipe:
-            return [_drained(name, pipe)]
-    paths = matches(name)
-    if not paths:
+            return Listed([_drained(name, pipe)])
+    if os.path.isfile(name):
+        path = Path(name).absolute()
+        return Listed([File(name, path)], None, {path: _stamp(path)})
+    if not (paths := matches(name)):
         raise _not_found(name)
-    return [File(str(path), path.absolute(), _partition(path, name)) for path in paths]
+    files = [File(str(path), path.absolute(), _partition(path, name)) for path in paths]
+    return Listed(files, os.path.abspath(name), {it.absolute(): _stamp(it) for it in paths})
 
 
 def as_bytes(piece: str | bytes) -> bytes:
@@ -151,14 +181,6 @@ def _drained(name: str, stream: Any) -> File:
         with open(handle, "wb") as copy:
             copy.writelines(chain((start, more), iter(take, b"")))
         return file
-
-
-def pattern_of(where: Location) -> str | None:
-    """The folder or glob that `where` names, whatever the working folder later is."""
-    if not isinstance(where, str | os.PathLike) or where == "-":
-        return None
-    name = os.path.abspath(os.path.expanduser(where))
-    return name if os.path.isdir(name) or not os.path.exists(name) else None
 
 
 def matches(name: str) -> list[Path]:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import codecs
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from typing import Any, TypedDict
+from typing import Any, TypedDict, cast
 
 from ogive.errors import OgiveError, check_choice, did_you_mean
 
@@ -33,10 +32,6 @@ def _is_mark(value: object) -> bool:
     return isinstance(value, str) and len(value) == 1 and value.isascii() and value not in "\r\n"
 
 
-def _is_count(value: object) -> bool:
-    return type(value) is int and value >= 0
-
-
 def _is_texts(value: object) -> bool:
     return isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
 
@@ -48,52 +43,32 @@ def _is_encoding(value: Any) -> bool:
         return False
 
 
-def _option(is_valid: Callable[[Any], object], wanted: str, default: Any = None) -> Any:
-    return field(default=default, metadata={"is_valid": is_valid, "wanted": wanted})
-
-
 _FLAG = (lambda it: isinstance(it, bool), "True or False")
-_LINES = (_is_count, "a number of lines")
+_LINES = (lambda it: type(it) is int and it >= 0, "a number of lines")
+_RULES: dict[str, tuple[Callable[[Any], object], str]] = {
+    "sep": (lambda it: _is_mark(it) and it != '"', "one character, such as ';'"),
+    "quote": (_is_mark, "one character, or None"),
+    "encoding": (_is_encoding, "the name of a text encoding, such as 'cp1252'"),
+    **dict.fromkeys(("skip", "footer"), _LINES),
+    **dict.fromkeys(("header", "units", "day_first"), _FLAG),
+    "names": (_is_texts, "a list of column names"),
+    "row_names": (lambda it: isinstance(it, str) and it, "a column's name"),
+    "decimal": (lambda it: it in (".", ","), "'.' or ','"),
+    "na": (lambda it: isinstance(it, str) or _is_texts(it), "a text or a list of texts"),
+    "types": (lambda it: isinstance(it, Mapping), "a dict such as {'zip': 'text'}"),
+    "sheet": (lambda it: type(it) in (str, int), "a name or a number"),
+}
 
 
-@dataclass(frozen=True)
-class Options:
-    """ReadOptions with their defaults."""
-
-    sep: str | None = _option(lambda it: _is_mark(it) and it != '"', "one character, such as ';'")
-    quote: str | None = _option(_is_mark, "one character, or None", '"')
-    encoding: str | None = _option(_is_encoding, "the name of a text encoding, such as 'cp1252'")
-    skip: int | None = _option(*_LINES)
-    header: bool | None = _option(*_FLAG)
-    units: bool = _option(*_FLAG, False)
-    footer: int | None = _option(*_LINES)
-    names: Sequence[str] | None = _option(_is_texts, "a list of column names")
-    row_names: str | None = _option(lambda it: isinstance(it, str) and it, "a column's name")
-    decimal: str | None = _option(lambda it: it in (".", ","), "'.' or ','")
-    day_first: bool | None = _option(*_FLAG)
-    na: str | Sequence[str] | None = _option(
-        lambda it: isinstance(it, str) or _is_texts(it), "a text or a list of texts"
-    )
-    types: Mapping[str, str] | None = _option(
-        lambda it: isinstance(it, Mapping), "a dict such as {'zip': 'text'}"
-    )
-    sheet: str | int | None = _option(
-        lambda it: isinstance(it, str) or _is_count(it), "a name or a number"
-    )
-
-    @classmethod
-    def of(cls, given: Mapping[str, Any]) -> Options:
-        """The options for these keyword arguments, checked."""
-        rules = {it.name: it.metadata for it in fields(cls)}
-        for name, value in given.items():
-            if name not in rules:
-                raise OgiveError(f"'{name}' is not an option. {did_you_mean(name, rules)}")
-            if value is not None and not rules[name]["is_valid"](value):
-                raise OgiveError(f"{name}={value!r} must be {rules[name]['wanted']}.")
-        for column, kind in (given.get("types") or {}).items():
-            check_choice(f"types['{column}']", kind, ("text", "number", "date"))
-        return cls(**given)
-
-    def given(self) -> list[str]:
-        """The names of the options that differ from their defaults."""
-        return [it.name for it in fields(self) if getattr(self, it.name) != it.default]
+def checked(given: Mapping[str, Any]) -> ReadOptions:
+    """These keyword arguments, without those that only repeat a default."""
+    for name, value in given.items():
+        if name not in _RULES:
+            raise OgiveError(f"'{name}' is not an option. {did_you_mean(name, _RULES)}")
+        is_valid, wanted = _RULES[name]
+        if value is not None and not is_valid(value):
+            raise OgiveError(f"{name}={value!r} must be {wanted}.")
+    for column, kind in (given.get("types") or {}).items():
+        check_choice(f"types['{column}']", kind, ("text", "number", "date"))
+    defaults = {"quote": '"', "units": False}
+    return cast(ReadOptions, {name: it for name, it in given.items() if it != defaults.get(name)})

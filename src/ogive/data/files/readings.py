@@ -11,10 +11,11 @@ import polars as pl
 
 MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", ".", "NaN", "nan", "NULL", "null")
 # In a column of text these could be real values.
-MISSING_AMONG_NUMBERS = (
+_MISSING_AMONG_NUMBERS = (
     *("-", "--", "–", "—", "?", "..", "na", "Na", "NAN", "NaT", "N.A.", "n.a.", "None", r"\N"),
     *("#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"),
 )
+NO_VALUE = frozenset(("", *MISSING, *_MISSING_AMONG_NUMBERS))
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,25 +26,27 @@ class Reading:
     pattern: str  # in the syntax that Python and polars share
     parse: Callable[[pl.Series], pl.Series]
     convention: str | None = None  # the option that asks for it
+    native: pl.DataType | None = None  # the type as which polars' own parser can read it
 
     def __reduce__(self) -> tuple[Callable[[int], Reading], tuple[int]]:
         return _reading, (_ALL.index(self),)  # readings are told apart by identity
 
     def matches(self, values: Iterable[str]) -> bool:
         """Whether a few values all have the right form."""
-        return all(map(self._compiled.fullmatch, values))
+        return all(map(self.fullmatch, values))
 
     @cached_property
-    def _compiled(self) -> re.Pattern[str]:
-        return re.compile(self.pattern)
+    def fullmatch(self) -> Callable[[str], object]:
+        return re.compile(self.pattern).fullmatch
 
     def attempt(self, text: pl.Series) -> pl.Series:
         """The values, with null for each text that cannot be read in this way."""
-        fits = text.str.contains(f"^(?:{self.pattern})$")
-        return self.parse(text if fits.all() else text.set(~fits.fill_null(True), None))
+        if self.native or (fits := text.str.contains(f"^(?:{self.pattern})$")).all():
+            return self.parse(text)
+        return self.parse(text.set(~fits.fill_null(True), None))
 
 
-POINT, COMMA = "decimal='.'", "decimal=','"
+_CONVENTIONS = {".": "decimal='.'", ",": "decimal=','"}
 DAY_FIRST, MONTH_FIRST = "day_first=True", "day_first=False"
 
 _SHORT_DOTTED = "%d.%m.%y"  # only with leading zeros: 1.2.10 is a version
@@ -75,7 +78,7 @@ def _written_numbers(mark: str) -> tuple[Reading, Reading, Reading]:
         def parse(text: pl.Series) -> pl.Series:
             return text.str.replace_many(swaps).replace("-", "0").cast(dtype, strict=False)
 
-        return Reading("number", pattern, parse, POINT if mark == "." else COMMA)
+        return Reading("number", pattern, parse, _CONVENTIONS[mark])
 
     others = f"{code}{gap}{cents}|{cents}{gap}{code}|{_INFINITY}"
     return (
@@ -120,14 +123,22 @@ def _dates() -> list[Reading]:
     return readings
 
 
-INTEGER = Reading("number", "[+-]?[0-9]+", lambda text: text.cast(pl.Int64, strict=False))
-DECIMAL = Reading(
-    "number",
-    rf"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+){_EXPONENT}|{_INFINITY}",
-    lambda text: text.cast(pl.Float64, strict=False),
-    POINT,
+def _plain_decimals(mark: str) -> Reading:
+    """Numbers as programs write them."""
+
+    def parse(text: pl.Series) -> pl.Series:
+        text = text.str.replace_many({",": ".", ".": "?"}) if mark == "," else text
+        return text.cast(pl.Float64, strict=False)
+
+    pattern = f"[+-]?(?:[0-9]+(?:[{mark}][0-9]*)?|[{mark}][0-9]+){_EXPONENT}|{_INFINITY}"
+    return Reading("number", pattern, parse, _CONVENTIONS[mark], pl.Float64())
+
+
+INTEGER = Reading(
+    "number", "[+-]?[0-9]+", lambda text: text.cast(pl.Int64, strict=False), native=pl.Int64()
 )
-NUMBERS = {".": (DECIMAL, *_written_numbers(".")), ",": _written_numbers(",")}  # by decimal mark
+NUMBERS = {mark: (_plain_decimals(mark), *_written_numbers(mark)) for mark in ".,"}
+DECIMAL, DECIMAL_COMMA = NUMBERS["."][0], NUMBERS[","][0]
 ANY_NUMBER = NUMBERS["."][-2], NUMBERS[","][-2]
 LOGICAL = Reading(
     "logical", "TRUE|True|true|FALSE|False|false", lambda text: text.str.to_lowercase() == "true"
@@ -142,4 +153,4 @@ def _reading(position: int) -> Reading:
 
 def is_number(text: str) -> bool:
     """Whether a text is a number under either decimal mark."""
-    return any(way.matches([text]) for way in (DECIMAL, *ANY_NUMBER))
+    return bool(DECIMAL.fullmatch(text)) or any(way.fullmatch(text) for way in ANY_NUMBER)

@@ -6,7 +6,6 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -75,55 +74,39 @@ def usual_width(records: Sequence[Record]) -> int:
     return Counter(len(record.fields) for record in reversed(records)).most_common(1)[0][0]
 
 
-def _evident_separator(lines: Sequence[str], quote: str | None) -> str | None:
-    """The only separator in the first line, if it splits all lines alike: no need to sniff."""
-    first = next(line for line in lines if line.strip())
-    bare = "".join(first.split(quote)[::2]) if quote else first
-    separator, *others = [separator for separator in SEPARATORS if separator in bare] or [" "]
-    with suppress(OgiveError):
-        header, *rows = (len(row.fields) for row in Dialect(separator, quote).sample(lines, 1, ""))
-        # Above R's row names the header is one field short.
-        if not others and header > 1 and set(rows) in (set(), {header}, {header + 1}):
-            return separator
-    return None
+def find_separator(lines: Sequence[str]) -> str:
+    """The separator of a file that starts with these lines.
 
-
-def _sniffed_separator(lines: Sequence[str], quote: str | None) -> str | None:
-    """CleverCSV's choice, made on the last of these lines, which are below any title."""
-    import clevercsv
-
-    filled = [line[:_SNIFFED_CHARACTERS].rstrip("\n") for line in lines if line.strip()]
-    found = clevercsv.Detector().detect("\n".join(filled[-_SNIFFED_LINES:]), [*SEPARATORS, " "])
-    return (found and found.delimiter) or None
-
-
-def find_separator(lines: Sequence[str], quote: str | None) -> str:
-    """The separator of a file that starts with these lines."""
-    if found := _evident_separator(lines[:30], quote):
-        return found
-    first, *rest = (line.strip(' "\n') for line in lines if line.strip())
+    CleverCSV takes a quarter of a second to import, so it is asked only where there is a choice.
+    """
+    lines = [line for line in lines if not line.isspace()]
+    in_all = [it for it in SEPARATORS if all(it in line for line in lines)]
+    if in_all in ([",", ";"], [",", "\t"]):  # these commas are in numbers and names
+        del in_all[0]
+    if len(in_all) == 1:
+        return in_all[0]
+    first, *rest = (line.strip(' "\n') for line in lines)
     if all(map(is_number, rest)) and (is_number(first) or set(first).isdisjoint(SEPARATORS)):
         return _ONE_COLUMN
-    found = _sniffed_separator(lines, quote) or next((it for it in SEPARATORS if it in first), " ")
-    if found == " ":
-        return found if any(re.search('[0-9"]', line) for line in lines) else _ONE_COLUMN
-    return _instead_of_comma(lines) or found if found == "," else found
+    whole = "".join(lines)
+    choices = in_all or [it for it in SEPARATORS if it in whole]
+    if not in_all and all(map(_has_commas_in_numbers, lines[-3:])):
+        choices = [it for it in choices if it != ","]
+    found = _sniffed(lines, choices) if choices else " "
+    return found if found != " " or re.search('[0-9"]', whole) else _ONE_COLUMN
 
 
-def _instead_of_comma(lines: Sequence[str]) -> str | None:
-    """Decimal and thousands commas can pass for separators, but they lie inside numbers."""
-    for separator in ";\t ":
-        rows = Dialect(separator, None).sample(lines, 1, "")
-        fields = [field for row in rows[-9:] for field in row.fields if "," in field]
-        in_numbers = sum(map(is_number, fields)) > len(fields) / 2
-        if in_numbers and usual_width(rows) > 1 and _has_words_across(rows):
-            return separator
-    return None
+def _has_commas_in_numbers(line: str) -> bool:
+    """CleverCSV would take those in `1,000 2,500` for separators."""
+    words = line.split()
+    return len(words) > 1 and all(is_number(word) for word in words if "," in word)
 
 
-def _has_words_across(records: Sequence[Record]) -> bool:
-    width = usual_width(records)
-    return any(
-        len(fields) == width and not any(re.match("[0-9]", field) for field in fields)
-        for _, fields in records
-    )
+def _sniffed(lines: Sequence[str], choices: Sequence[str]) -> str:
+    """CleverCSV's choice, made on the last lines, which are below any title."""
+    import clevercsv
+
+    lines = [re.sub(" +", " ", line[:_SNIFFED_CHARACTERS]).strip(" \n") for line in lines]
+    text = "\n".join(lines[-_SNIFFED_LINES:])
+    found = clevercsv.Detector().detect(text, [*choices, " "], method="consistency")
+    return (found and found.delimiter) or next((it for it in choices if it in lines[0]), " ")

@@ -3,33 +3,43 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, TypeVar, cast
+from typing import Any, TypeVar
 
 import polars as pl
 
-from ogive.data.files.delimited import DelimitedParts
-from ogive.data.files.excel import sheet_as_csv
-from ogive.data.files.formats import LoadedParts, load
-from ogive.data.files.locate import File, matches
-from ogive.data.files.options import Options
-from ogive.data.files.parquet import ParquetParts
-from ogive.data.files.parts import Batch, Parts, Retyped, batch_rows
-from ogive.data.files.plain import read_plain
-from ogive.errors import OgiveError, missing_column
+from ogive.data.files.locate import File, Listed, changed
+from ogive.errors import OgiveError, listing, missing_column
 
 T = TypeVar("T")
 
 # Inputs up to these sizes are simply loaded.
 SMALL_BYTES = 2**25
 SMALL_VALUES = 2**22
-# Of text up to this many times as large, the columns in use are kept if they take half its room.
+BATCH_VALUES = 2**20
+# Of files up to this many times as large, the columns in use are kept if they take half that room.
 _MEDIUM = 8
-_COMPRESSION_RATIO = 8
+_BYTES_A_TEXT = 16  # that polars holds beside the characters
 _ROWS_COMPARED = 100
+
+
+def batch_rows(width: int) -> int:
+    """How many rows a batch of that many columns has."""
+    return min(max(BATCH_VALUES // max(width, 1), 2**10), 2**18)
+
+
+class Retyped(OgiveError):
+    """A late value changed the type of a column. The next pass has it right from the start."""
+
+
+def retrying(work: Callable[[], T]) -> T:
+    """The result of work that makes passes over scans, begun again if a column's type changes."""
+    while True:
+        with suppress(Retyped):  # each time, some column has fewer types left
+            return work()
 
 
 class Scan(ABC):
@@ -49,15 +59,11 @@ class Scan(ABC):
         """The whole table, if it is small or its format cannot be streamed."""
 
     @abstractmethod
-    def _batches(self, names: Sequence[str]) -> Iterator[pl.DataFrame]: ...
+    def _batches(self, names: list[str]) -> Iterator[pl.DataFrame]: ...
 
     @abstractmethod
     def check_unchanged(self) -> None:
         """Refuse to go on if the input has changed since the scan began."""
-
-    def as_written(self) -> Written | None:
-        """For text files, the same rows with each cell as its text, and row names as a column."""
-        return None
 
     def is_single_precision(self, name: str) -> bool:
         """Whether a column is stored as float32."""
@@ -94,47 +100,46 @@ class Scan(ABC):
 
     def collect(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
         """Some or all columns, in memory."""
-        return _joined(retrying(lambda: list(self.batches(columns))))
+        return joined(retrying(lambda: list(self.batches(columns))))
 
 
-class Written(NamedTuple):
-    """A text file's cells as text and as values, in batches of the same rows."""
-
-    cells: Scan
-    values: Scan
-    decimal: str
-
-
-def retrying(work: Callable[[], T]) -> T:
-    """The result of work that makes passes over scans, begun again if a column's type changes."""
-    try:
-        return work()
-    except Retyped:  # each time, one more column has its final type
-        return retrying(work)
+def joined(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """The batches of a pass as one frame. It keeps away from polars' threads: see `forks`."""
+    whole, *rest = _alike(frames)
+    for frame in rest:
+        whole = whole.vstack(frame)
+    return whole
 
 
-def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
-    return frames[0] if len(frames) == 1 else pl.concat(frames, how="vertical_relaxed")
+def _alike(frames: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
+    """Integers may have turned into decimals on the way, so the last frame has the types."""
+    *earlier, last = frames
+    return [*(pl.DataFrame(list(map(pl.Series.cast, it, last.dtypes))) for it in earlier), last]
 
 
 class FileScan(Scan):
-    """A file, or the files of a folder or glob. `whole` says that all of it will be loaded."""
+    """The files of one format that hold a table, with a column for folders such as year=2020."""
 
-    def __init__(
-        self, files: list[File], pattern: str | None, options: Options, whole: bool = False
-    ) -> None:
-        self._files, self._pattern, self._options = files, pattern, options
-        self.paths = tuple(file.content for file in files if isinstance(file.content, Path))
-        self._stamps = [file.stamp() for file in self._files]
-        self._matches = self._pattern and matches(self._pattern)
-        self._parts, self._is_small = _open(self._files, options, whole)
-        self._partitions = _partition_types(self._files, self._parts.names)
-        self.names = [*self._parts.names, *self._partitions]
+    def __init__(self, listed: Listed, files: Sequence[File], stored: Sequence[str]) -> None:
+        self._listed, self._files = listed, files
+        self._partitions = _partition_types(files, stored)
+        self.names = [*stored, *self._partitions]
+        self.paths = tuple(it.content for it in listed.files if isinstance(it.content, Path))
+        size = sum(file.size for file in files)
+        self._is_small = size <= SMALL_BYTES
+        # Reading costs more than fitting, so the last pass is kept for the next if there is room.
+        self._room = _MEDIUM * SMALL_BYTES // 2 if size <= _MEDIUM * SMALL_BYTES else 0
+        self._kept: list[pl.DataFrame] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_kept": []}
+
+    @abstractmethod
+    def _frames(self, names: list[str]) -> Iterator[tuple[File, pl.DataFrame]]:
+        """One pass over some of the stored columns: at least one frame, and the file of each."""
 
     @cached_property
     def schema(self) -> pl.Schema:
-        if isinstance(self._parts, ParquetParts):
-            return pl.Schema({**self._parts.schema, **self._partitions})
         if self.in_memory is not None:
             return self.in_memory.schema
         return retrying(lambda: [frame.schema for frame in self.batches()])[-1]
@@ -143,91 +148,26 @@ class FileScan(Scan):
     def in_memory(self) -> pl.DataFrame | None:
         return self.collect() if self._is_small else None
 
-    def _batches(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
+    def _batches(self, names: list[str]) -> Iterator[pl.DataFrame]:
+        if (kept := self._kept) and set(names).issubset(kept[0].columns):
+            yield from (frame[names] for frame in kept)
+            return
+        self._kept, kept, room = [], [], self._room
         stored = [name for name in names if name not in self._partitions]
-        for file, frame in self._parts.batches(stored or self._parts.names[:1]):
+        for file, frame in self._frames(stored or self.names[:1]):
             if self._partitions:
                 frame = frame.with_columns(
                     pl.lit(file.partition.get(name), pl.String).cast(dtype).alias(name)
                     for name, dtype in self._partitions.items()
-                )[list(names)]
+                )[names]
+            texts = frame.dtypes.count(pl.String()) * frame.height
+            room -= int(frame.estimated_size()) + _BYTES_A_TEXT * texts
+            kept = [*kept, frame] if room > 0 else []
             yield frame
-
-    def as_written(self) -> Written | None:
-        if any(file.format() != "text" for file in self._files):
-            return None
-        labels = self._options.row_names or "row_names"
-        while not self._options.row_names and labels in self.names:
-            labels = f".{labels}"
-        options = replace(self._options, na=(), row_names=labels, types=None)
-        cells = FileScan(self._files, self._pattern, options)
-        cast(DelimitedParts, cells._parts).keep_as_text()
-        values = self
-        if not isinstance(self._parts, DelimitedParts):  # their batches must be those of the cells
-            values = FileScan(self._files, self._pattern, replace(self._options, encoding="utf-8"))
-        return Written(cells, values, cast(DelimitedParts, values._parts).decimal_mark)
-
-    def is_single_precision(self, name: str) -> bool:
-        return not isinstance(self._parts, DelimitedParts) and super().is_single_precision(name)
-
-    def check_columns(self, names: Sequence[str]) -> None:
-        super().check_columns(names)
-        self._parts.check([name for name in names if name not in self._partitions])
+        self._kept = kept and _alike(kept)
 
     def check_unchanged(self) -> None:
-        for file, stamp in zip(self._files, self._stamps, strict=True):
-            if file.stamp() != stamp:
-                raise _changed(f"'{file.name}' has")
-        if self._pattern and matches(self._pattern) != self._matches:
-            raise _changed(f"The files in '{self._pattern}' have")
-
-
-def _changed(subject: str) -> OgiveError:
-    return OgiveError(f"{subject} changed since the first reading. Read or fit the data again.")
-
-
-def _open(files: list[File], options: Options, whole: bool) -> tuple[Parts, bool]:
-    """The reader for these files, and whether they are to be held in memory."""
-    may_be_plain = len(files) == 1 and not options.given()
-    if may_be_plain and (whole or files[0].size() <= SMALL_BYTES):
-        frame = read_plain(files[0])
-        if frame is not None:
-            return LoadedParts([Batch(files[0], frame)]), True
-    files = [file for file in files if file.size()] or files[:1]  # a job's empty partitions
-    by_format = {file.format(): file for file in files}
-    if len(by_format) > 1:
-        one, other, *_ = (file.name for file in by_format.values())
-        raise OgiveError(f"'{one}' and '{other}' differ in format. Give a glob such as '*.csv'.")
-    (kind,) = by_format
-    unused = {"text": {"sheet"}, "excel": {"sep", "quote", "encoding"}}.get(
-        kind, {*options.given()}
-    )
-    for name in unused.intersection(options.given()):
-        raise OgiveError(f"{name}= does not apply to '{files[0].name}' ({kind}). Leave it out.")
-    if kind == "excel":
-        sheets = [sheet_as_csv(file, options.sheet) for file in files]
-        return DelimitedParts(sheets, replace(options, sep=",", encoding="utf-8")), True
-    if kind == "text":
-        size = sum(file.size() * _COMPRESSION_RATIO ** file.is_compressed() for file in files)
-        is_medium = not whole and SMALL_BYTES < size <= _MEDIUM * SMALL_BYTES
-        room = _MEDIUM * SMALL_BYTES // 2 if is_medium else 0
-        return DelimitedParts(files, options, room), size <= SMALL_BYTES
-    if kind == "parquet" and not whole and _is_large_parquet(files):
-        return ParquetParts(files), False
-    return LoadedParts([load(file, kind) for file in files]), True
-
-
-def _is_large_parquet(files: Sequence[File]) -> bool:
-    values = 0
-    for file in files:
-        if isinstance(file.content, bytes) or file.is_compressed():
-            return False
-        with file.explained():
-            stored = pl.scan_parquet(file.content, glob=False, hive_partitioning=False)
-            values += stored.select(pl.len()).collect().item() * len(stored.collect_schema())
-        if values > SMALL_VALUES or file.size() > SMALL_BYTES:
-            return True
-    return False
+        self._listed.check_unchanged()
 
 
 def _partition_types(files: Sequence[File], stored: Sequence[str]) -> dict[str, pl.DataType]:
@@ -237,6 +177,16 @@ def _partition_types(files: Sequence[File], stored: Sequence[str]) -> dict[str, 
         readings = (text.cast(pl.Int64, strict=False), text.cast(pl.Float64, strict=False), text)
         types[name] = next(it.dtype for it in readings if it.null_count() == text.null_count())
     return types
+
+
+def check_same_columns(files: Sequence[File], columns: Sequence[Collection[str]]) -> None:
+    """Refuse files whose columns differ in more than their order."""
+    for file, names in zip(files, columns, strict=True):
+        if odd := sorted(set(names) ^ set(columns[0])):
+            raise OgiveError(
+                f"'{file.name}' and '{files[0].name}' differ in the columns {listing(odd)}. "
+                "Name only files that hold the same table."
+            )
 
 
 class LazyScan(Scan):
@@ -261,7 +211,7 @@ class LazyScan(Scan):
             rows = self._query.head(most + 1).select(pl.len()).collect(engine="streaming").item()
             return self._query.collect() if rows <= most else None
 
-    def _batches(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
+    def _batches(self, names: list[str]) -> Iterator[pl.DataFrame]:
         query, rows = self._query.select(pl.nth(list(map(self.names.index, names)))), 0
         yield pl.DataFrame(schema=query.collect_schema())
         with self._errors.explained():
@@ -271,14 +221,14 @@ class LazyScan(Scan):
                 rows += frame.height
                 yield frame
         if self._rows not in (None, rows):
-            raise _changed("The rows of the LazyFrame have")
+            raise changed("The rows of the LazyFrame have")
         self._rows = rows
 
     def _check_start(self, frame: pl.DataFrame) -> None:
         for column in frame.head(_ROWS_COMPARED):
             start = repr(column.to_list())  # NaN is equal to itself as text
             if column.len() and self._starts.setdefault(column.name, start) != start:
-                raise _changed("The rows of the LazyFrame, or their order, have")
+                raise changed("The rows of the LazyFrame, or their order, have")
 
     def check_unchanged(self) -> None:
         """Each pass checks for itself."""
