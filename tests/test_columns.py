@@ -225,3 +225,26 @@ def test_any_rows_of_a_chunked_column_are_read_alike(dtype, has_gaps):
     read = reader(pl.concat(pieces, rechunk=False), "x")
     for rows in (slice(a, b) for a in cuts for b in (*cuts, 5000, None) if b is None or b >= a):
         np.testing.assert_array_equal(read(rows), np.array(values[rows], float), strict=True)
+
+
+@pytest.mark.parametrize("term", ["day", "factor(day)", "I(day > '2020-01-31')"])
+@pytest.mark.parametrize("by", [None, "g"])
+def test_dates_predict_alike_whichever_type_held_them(term, by, tmp_path):
+    days = pl.DataFrame({"day": [dt.date(2020, 1, 30) + dt.timedelta(k % 3) for k in range(140)]})
+    days = days.with_columns(y=np.cos(np.arange(140)), g=np.arange(140) // 14)
+    kinds = [days, days.to_pandas(), days.to_dict(as_series=False)]
+    for given in kinds:
+        fit = og.lm(f"y ~ {term}", given, by=by)
+        fit.save(tmp_path / "fit.json")
+        for new in kinds:
+            assert_allclose(og.load(tmp_path / "fit.json").predict(new), fit.fitted, atol=1e-9)
+            assert_allclose(fit.predict(new), fit.fitted, atol=1e-9)
+            assert og.evaluate(fit, new)["rmse"][0] == pytest.approx(np.std(fit.residuals()))
+
+
+def test_days_and_seconds_are_never_mixed():
+    mixed = [dt.date(1970, 1, 2), dt.datetime(1970, 1, 2, 12), None]
+    assert_array_equal(reader(mixed, "x")(slice(None)), [86400, 129600, np.nan])
+    assert reader(np.array([1], "m8[D]"), "x")(slice(None)) == 86400
+    with pytest.raises(og.OgiveError, match="same type"):
+        og.lm("y ~ I(end - start)", {"y": Y, "start": DAYS, "end": TIMES})

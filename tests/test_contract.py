@@ -71,6 +71,7 @@ SOURCES = {
     "pandas, nullable": lambda folder: DATA.to_pandas().convert_dtypes(),
     "arrow": lambda folder: DATA.to_arrow(),
     "dict": lambda folder: DATA.to_dict(as_series=False),
+    "list of dicts": lambda folder: DATA.to_dicts(),
     "csv": written("data.csv"),
     "lazy": lambda folder: DATA.lazy(),
     "streamed csv": written("data.csv"),
@@ -195,6 +196,16 @@ def test_the_units_of_a_predictor_do_not_matter(model, scale, shift):
     tolerance = 1e-7 if not shift or "x^2" not in fit.formula else 1e-3  # x^2 itself is rounded
     assert_allclose(other.fitted, fit.fitted, tolerance)
     assert_allclose(other.distribution().sd(), fit.distribution().sd(), tolerance)
+
+
+@pytest.mark.filterwarnings("ignore:The solution is not unique")
+@every_model
+def test_new_rows_may_give_dates_as_datetimes_or_text(model):
+    days = DATA.with_columns(pl.col("x").mul(10).cast(pl.Int32).cast(pl.Date))
+    changes = {"radius": 7} if usual(model).call.model == "local_quantile" else {}
+    fit = usual(model).update(data=days, **changes)
+    for new in (days.to_pandas(), days.cast({"x": pl.Datetime}), days.cast({"x": pl.String})):
+        assert_allclose(fit.predict(new), fit.fitted, 1e-9)
 
 
 @every_model

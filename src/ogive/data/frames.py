@@ -10,7 +10,7 @@ from decimal import Decimal
 from functools import lru_cache, partial
 from itertools import accumulate
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -30,7 +30,9 @@ from ogive.errors import OgiveError
 
 # Gives a slice of the rows. Numbers are converted slice by slice, so no whole copy is ever made.
 Reader: TypeAlias = Callable[[slice], Column]
+TimeUnit: TypeAlias = Literal["day", "second"]
 
+SECONDS = {"day": 86400, "second": 1}
 _TICKS_A_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9}
 MOST_LEVELS_WORTH_SORTING = 20_000
 _FEW_ROWS = 2000  # up to here, each call to polars takes longer than the work that it does
@@ -39,10 +41,12 @@ _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 
 
 @dataclass(frozen=True)
-class Widened:
-    """The Reader of a float32 column, whose values carry more rounding than doubles do."""
+class Marked:
+    """A Reader that remembers what the numbers were before they became doubles."""
 
     read: Reader
+    is_single: bool = False  # float32, whose values carry more rounding
+    unit: TimeUnit | None = None  # dates or datetimes, counted since 1970
 
     def __call__(self, rows: slice) -> Column:
         return self.read(rows)
@@ -94,7 +98,7 @@ def _factor(codes: Any, labels: Sequence[Any], kind: FactorKind, *, sort: bool =
 
 
 def _numbers(read: Reader, dtype: Any) -> Reader:
-    return Widened(read) if dtype.kind == "f" and dtype.itemsize < 8 else read
+    return Marked(read, is_single=True) if dtype.kind == "f" and dtype.itemsize < 8 else read
 
 
 def _numpy_reader(values: Any, name: str) -> Reader:
@@ -110,17 +114,24 @@ def _numpy_reader(values: Any, name: str) -> Reader:
     if kind == "b":
         return logical(values).__getitem__
     if kind in "Mm":
-        return _from_numpy_times(values).__getitem__
+        read = _from_numpy_times(values).__getitem__
+        return Marked(read, unit=_unit_of(values)) if kind == "M" else read
     if kind == "U":
         return _polars_reader(pl.Series(values), name)
     return _python_reader(values.tolist(), name)
 
 
+def _unit_of(times: Any) -> TimeUnit:
+    """That of a Python date or time, or of one or more of NumPy's."""
+    if isinstance(times, dt.date | dt.timedelta):
+        return "second" if isinstance(times, dt.datetime | dt.timedelta) else "day"
+    return "day" if np.datetime_data(times.dtype)[0] in ("Y", "M", "W", "D") else "second"
+
+
 def _from_numpy_times(values: Any) -> Floats:
-    in_days = np.datetime_data(values.dtype)[0] in ("Y", "M", "W", "D")
-    if values.dtype.kind == "M":
-        values = values - np.datetime64("1970-01-01")
-    return values / np.timedelta64(1, "D" if in_days else "s")
+    if values.dtype.kind == "m":
+        return values / np.timedelta64(1, "s")
+    return (values - np.datetime64("1970-01-01")) / np.timedelta64(SECONDS[_unit_of(values)], "s")
 
 
 def _polars_reader(series: pl.Series, name: str) -> Reader:
@@ -134,7 +145,8 @@ def _polars_reader(series: pl.Series, name: str) -> Reader:
         return _polars_numbers(series)
     if isinstance(dtype, pl.Datetime | pl.Duration) or dtype == pl.Time:
         ticks = _TICKS_A_SECOND[getattr(dtype, "time_unit", "ns")]
-        return lambda rows: series[rows].to_physical().to_numpy() / ticks
+        unit: TimeUnit | None = "second" if isinstance(dtype, pl.Datetime) else None
+        return Marked(lambda rows: series[rows].to_physical().to_numpy() / ticks, unit=unit)
     if dtype == pl.Boolean:
         codes = _polars_codes(series.cast(pl.Int8))
         return logical(codes > 0, codes < 0).__getitem__
@@ -157,7 +169,9 @@ def _polars_numbers(series: pl.Series) -> Reader:
             part = part.zip_with(part == part, pl.Series([np.nan]))
         return part.to_numpy()
 
-    return Widened(read) if series.dtype == pl.Float32 else read
+    if series.dtype == pl.Date:
+        return Marked(read, unit="day")
+    return Marked(read, is_single=True) if series.dtype == pl.Float32 else read
 
 
 def _from_chunks(chunks: list[Any], starts: list[int], rows: slice) -> Floats:
@@ -218,7 +232,7 @@ def _pandas_reader(series: Any, name: str) -> Reader:
         codes, distinct = array.factorize()
     except TypeError:
         raise _unusable(name, "lists or other containers") from None
-    return _from_distinct(codes, distinct.tolist(), name).__getitem__
+    return _from_distinct(codes, distinct.tolist(), name)
 
 
 def _arrow_reader(array: Any, name: str) -> Reader:
@@ -242,7 +256,7 @@ def _python_reader(values: Any, name: str) -> Reader:
         codes, distinct = _coded(values)
     except TypeError:
         raise _unusable(name, "lists or other containers") from None
-    return _from_distinct(codes, distinct, name).__getitem__
+    return _from_distinct(codes, distinct, name)
 
 
 def _coded(values: list[Any]) -> tuple[Integers, list[Any]]:
@@ -259,18 +273,28 @@ def _is_null(value: Any) -> bool:
     return isinstance(value, float | Decimal | np.generic) and bool(value != value)
 
 
-def _from_distinct(codes: Any, distinct: list[Any], name: str) -> Column:
+def _from_distinct(codes: Any, distinct: list[Any], name: str) -> Reader:
     """A column of Python objects, given as codes into its distinct values."""
     kinds = set(map(type, distinct))
     if kinds and kinds <= {bool, np.bool_}:
-        return logical(np.append(distinct, False)[codes], codes < 0)
+        return logical(np.append(distinct, False)[codes], codes < 0).__getitem__
     if any(issubclass(kind, complex | bytes | tuple) for kind in kinds):
         raise _unusable(name, "complex numbers, bytes or tuples")
     if all(issubclass(kind, Real | Decimal) for kind in kinds):
-        return np.array([*distinct, np.nan], np.float64)[codes]
+        return np.array([*distinct, np.nan], np.float64)[codes].__getitem__
     if all(issubclass(kind, dt.date | dt.timedelta | np.datetime64) for kind in kinds):
-        return np.array([*map(time_as_number, distinct), np.nan])[codes]
-    return _factor(codes, distinct, "text", sort=True)
+        return _from_times(codes, distinct)
+    return _factor(codes, distinct, "text", sort=True).__getitem__
+
+
+def _from_times(codes: Any, distinct: list[Any]) -> Reader:
+    """Dates among datetimes are counted in seconds too."""
+    units = list(map(_unit_of, distinct))
+    unit: TimeUnit = "second" if "second" in units else "day"
+    scales = (SECONDS[own] // SECONDS[unit] for own in units)
+    numbers = [time_as_number(time) * scale for time, scale in zip(distinct, scales, strict=True)]
+    read = np.array([*numbers, np.nan])[codes].__getitem__
+    return read if isinstance(distinct[0], dt.timedelta) else Marked(read, unit=unit)
 
 
 def time_as_number(value: Any) -> float:

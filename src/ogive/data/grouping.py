@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from ogive.data.columns import Column, Factor, Integers, sort_levels
-from ogive.data.frames import MOST_LEVELS_WORTH_SORTING, Reader
+from ogive.data.frames import MOST_LEVELS_WORTH_SORTING, Reader, TimeUnit
 from ogive.data.keys import Keys
 from ogive.data.sources import MemorySource, take_values
 from ogive.data.tables import Library, Table, make_table
@@ -160,6 +160,9 @@ class Part(MemorySource):
 
     def _is_float32(self, name: str) -> bool:
         return self._grouping.source.is_single_precision(name)
+
+    def time_unit(self, name: str) -> TimeUnit | None:
+        return self._grouping.source.time_unit(name)
 
     def specimen(self, name: str) -> Any:
         return self._grouping.source.specimen(name)

@@ -11,7 +11,7 @@ from ogive.data.blocks import Blocks
 from ogive.data.columns import Floats
 from ogive.data.sources import Source, as_source
 from ogive.errors import OgiveError
-from ogive.formula import syntax
+from ogive.formula import syntax, times
 from ogive.formula.design import Design, variables_of
 from ogive.formula.frame import CLUSTERS, WEIGHTS, Frame, Framer
 from ogive.formula.parser import parse_expression
@@ -43,7 +43,10 @@ def frames_of(
     names = list(dict.fromkeys(name for node in nodes for name in scope.columns(node)))
     compiled = {label: scope.compile(node) for label, node in variables.items()}
     framer = Framer(compiled, None if subset is None else scope.compile(subset))
-    return source.blocks(names, width).keep(framer, Frame.own_bytes, KEPT_BYTES)
+    blocks, units = source.blocks(names, width), scope.learned.get(times.UNITS, {})
+    if units := {name: unit for name, unit in units.items() if name in names}:
+        blocks = blocks.map(times.converter(units, source))
+    return blocks.keep(framer, Frame.own_bytes, KEPT_BYTES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,16 +128,21 @@ def option_node(argument: str, value: Any, source: Source) -> tuple[Node | None,
     return parse_expression(value), source
 
 
-def weights_in(weights: str | None, data: Any) -> str | None:
-    """A fit's weights, if there are new rows and they have the columns that those come from."""
+def weights_in(weights: str | None, data: Any, scope: Scope | None = None) -> str | None:
+    """A fit's weights, if there are new rows and they have the columns that those come from.
+
+    The fit's `scope` tells columns from the constants of its `env`.
+    """
     if data is None or weights is None or weights == "(weights)":
         return None
     if weights in (source := as_source(data)):
         return weights
     try:
-        return weights if all(n in source for n in parse_expression(weights).names()) else None
+        node = parse_expression(weights)
     except OgiveError:  # the name of a column, which need not be an expression
         return None
+    names = node.names() if scope is None else scope.columns(node)
+    return weights if all(name in source for name in names) else None
 
 
 def new_data(

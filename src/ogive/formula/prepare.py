@@ -55,6 +55,7 @@ def prepare(
         scope.learn(node, source, env or {})
     frames = frames_of(source, scope, evaluated, selection.subset)
     survey = _survey(frames, variables, source, _contrasts(contrasts or {}, variables))
+    scope.learn_units(variables.values(), source)
     designs = tuple(
         Design(formula, dot, scope, survey.codings(terms), survey.response(terms))
         for formula, dot, terms in zip(formulas, dots, all_terms, strict=True)

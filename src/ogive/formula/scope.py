@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -67,8 +67,15 @@ class Scope:
         elif node.kind == "call" and node.text not in self.learned:
             self._learn_call(node, source)
 
+    def learn_units(self, nodes: Iterable[Node], source: Source) -> None:
+        """Note which columns hold dates or datetimes, so that new rows may give either."""
+        names = (name for node in nodes for name in self.columns(node))
+        if units := {name: unit for name in names if (unit := source.time_unit(name))}:
+            self.learned[times.UNITS] = units
+
     def _learn_dates(self, chain: Node, source: Source) -> None:
         """Beside a column of dates, as in `day < "2020-01-31"`, text is a date too."""
+        times.check_one_unit(chain, source)
         texts = [times.date_text(argument) for argument in chain.arguments]
         if any(texts) and (unit := times.unit_among(chain.arguments, source)):
             self.learned[chain.text] = [times.moment(t, unit) if t else None for t in texts]

@@ -13,6 +13,7 @@ from ogive.data.blocks import Blocks
 from ogive.data.columns import Block, Floats, Integers
 from ogive.distributions.continuous import StudentT
 from ogive.formula.design import Design
+from ogive.formula.times import UNITS
 from ogive.inference.forecasts import Forecast
 from ogive.models.lm import LinearModel
 from ogive.numerics.cholesky import MOST_GROWTH, whiten
@@ -42,7 +43,7 @@ def _has_fixed_span(design: Design) -> bool:
     return all(
         text.partition("(")[0] in _LEVEL_LEARNERS
         or (text.startswith(("poly(", "scale(")) and terms.intercept and text in alone)
-        for text in design.scope.learned
+        for text in design.scope.learned.keys() - {UNITS}
     )
 
 

@@ -57,7 +57,10 @@ def as_source(data: Any) -> Source:
         from ogive.data.cluster import DaskSource
 
         return DaskSource(data)
+    if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+        names = dict.fromkeys(name for row in data for name in row)
+        return DictSource({name: [row.get(name) for row in data] for name in names})
     raise OgiveError(
         f"The data are of type {type(data).__name__}, which has no named columns. Give a pandas "
-        "or polars frame, an Arrow table, a dict of columns or the path of a file."
+        "or polars frame, an Arrow table, a dict of columns, a list of dicts or a file's path."
     )

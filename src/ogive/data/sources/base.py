@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import copy
-import datetime as dt
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
 
 from ogive.data.blocks import Blocks
 from ogive.data.columns import Block, Column
-from ogive.data.frames import Reader, Widened, library_of, reader, to_column
+from ogive.data.frames import Reader, TimeUnit, library_of, reader, to_column
 from ogive.data.tables import Library, Table, make_table
 from ogive.errors import OgiveError, missing_column
 
@@ -81,23 +79,14 @@ class Source(ABC):
         return name not in self.attached and self._is_float32(name)
 
     def _is_float32(self, name: str) -> bool:
-        return isinstance(self._reader(name), Widened)
+        return getattr(self._reader(name), "is_single", False)
 
     def _reader(self, name: str) -> Reader:
         return reader(self.specimen(name), name)
 
-    def time_unit(self, name: str) -> Literal["day", "second"] | None:
+    def time_unit(self, name: str) -> TimeUnit | None:
         """What a column's numbers count since 1970, if it holds dates or datetimes."""
-        values = self.specimen(name) if name in self.names else ()
-        kind = type_name(values)
-        if kind.lower() in ("", "object"):
-            times = (value for value in values if isinstance(value, dt.date | np.datetime64))
-            first = next((value for value in times if value == value), None)
-            kind = "datetime" if isinstance(first, dt.datetime) else type_name(first)
-            kind = kind or ("" if first is None else "date")
-        if re.match(r"[dD]ate(32|$)|datetime64\[[YMWD]\]", kind):  # M is months, m minutes
-            return "day"
-        return "second" if kind.lower().startswith(("date", "timestamp")) else None
+        return getattr(self._reader(name), "unit", None) if name in self._name_set else None
 
     def check_unchanged(self) -> None:  # noqa: B027
         """Refuse to go on if the files behind the data have changed."""
