@@ -2,6 +2,7 @@
 
 import datetime as dt
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -96,6 +97,64 @@ def test_groups_solved_together_equal_separate_fits(model, formula, options):
     check_rows(fits.augment(), DATA, fit, lambda it, _: it.augment())
     assert_same(fits.predict(new), fits.predict(DATA)[::-1][:300])
     check_rows(fits.augment(DATA), DATA, fit, lambda it, part: it.augment(part))
+    check_rows(fits.residuals("pearson"), DATA, fit, lambda it, _: it.residuals("pearson"))
+    with gathered_warnings():  # of new rows without their weights
+        for ask in ASKED:
+            check_rows(ask(fits, DATA), DATA, fit, ask, 1e-7)
+    own, alone = fits[3], fit(DATA.filter(key=3).drop("key"))
+    assert (own.nobs, own.missing, own.call) == (alone.nobs, alone.missing, alone.call)
+    for ask in (lambda it: it.glance(), lambda it: it.vcov(), lambda it: it.augment(), og.anova):
+        assert_same(ask(own)[-4:, -2:], ask(alone)[-4:, -2:], 1e-7)
+
+
+ASKED = [
+    lambda it, rows: it.predict(rows, type="link", interval="confidence"),
+    lambda it, rows: it.predict(rows, interval="prediction", level=0.8),
+    lambda it, rows: it.distribution(rows).quantile(0.3),
+]
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + f", "count ~ x + offset(z)"])
+def test_rows_of_many_groups_are_answered_without_a_fit_for_each(formula, monkeypatch):
+    model = partial(og.glm, family="poisson") if "count" in formula else og.lm
+    fits = model(formula, DATA, by="key")
+    monkeypatch.delattr("ogive.models.groups.batch.Batch.fit")
+    for ask in (*ASKED, lambda it, rows: it.augment(rows), lambda it, _: it.residuals()):
+        assert len(ask(fits, None)) == len(ask(fits, DATA)) == len(DATA)
+
+
+def test_coef_has_a_value_for_each_group():
+    data = DATA.with_columns(where(3, f=pl.col("f").replace("b", "a")))
+    fits = og.lm("y ~ x + f", data, by="key")
+    assert list(fits.coef) == ["(Intercept)", "x", "fb", "fc"]
+    assert fits.coef["x"].tolist() == [fit.coef["x"] for fit in fits.values()]
+    assert np.flatnonzero(np.isnan(fits.coef["fb"])).tolist() == [3]
+    assert og.rq("y ~ x", DATA, [0.3, 0.6], by="key").coef["x"].shape == (12, 2)
+    assert not hasattr(og.loess("y ~ z", DATA, by="key"), "coef")
+
+
+def test_many_levels_in_groups_solved_together():
+    data = DATA.with_columns(h=(pl.col("z") * 1e4).cast(int) % 6, x=pl.col("x") + 50)
+    fits = og.lm("y ~ x * factor(h)", data, by="key")
+    assert len(fits.batch.groups) > 5
+    for key in fits:
+        assert_same(fits[key].fitted, og.lm(fits.formula, data.filter(key=key)).fitted)
+
+
+def test_a_row_of_no_weight_may_hold_anything():
+    data = DATA.with_columns(y=pl.when(pl.col("w") == 0).then(1e12).otherwise("y")).sort("w")
+    expected = og.lm("y ~ x", DATA, weights="w", by="key").tidy()
+    assert_same(og.lm("y ~ x", data, weights="w", by="key").tidy(), expected)
+
+
+@pytest.mark.parametrize("model", [og.lm, partial(og.glm, family="poisson")])
+def test_groups_solved_together_are_saved_as_they_are(model, tmp_path):
+    frame = DATA.to_pandas().assign(key=lambda d: pd.cut(d["z"], 9))
+    fits = model("count ~ x", frame, by="key")
+    fits.save(tmp_path / "fits.json")
+    loaded = og.load(tmp_path / "fits.json")
+    assert np.array_equal(loaded.coef, fits.coef)
+    assert_same(loaded.predict(frame), fits.fitted, 1e-14)
 
 
 APART = {
@@ -125,14 +184,6 @@ def test_every_model_takes_by(name):
     check_rows(spread.cdf(data["y"]), data, fit, lambda it, p: it.distribution(p).cdf(p["y"]))
     assert "=== key = 2 ===" in str(fits.summary()) and "groups" in repr(fits)
     assert_same(pickle.loads(pickle.dumps(fits)).predict(data), fits.predict(data))
-
-
-def test_intervals_for_new_rows():
-    def fit(data, **by):
-        return og.lm("y ~ x", data, **by)
-
-    table = fit(DATA, by="key").predict(DATA, interval="prediction", level=0.8)
-    check_rows(table, DATA, fit, lambda it, p: it.predict(p, interval="prediction", level=0.8))
 
 
 def where(key, **changes):

@@ -6,12 +6,15 @@ import datetime as dt
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Number
 from typing import Any
 
 from ogive.data.columns import Integers
 from ogive.data.labels import level_label
 from ogive.data.sources import take_values
 from ogive.data.tables import Library, Table, make_table
+
+_PLAIN = (str, Number, dt.date, dt.time, dt.timedelta)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,10 +25,10 @@ class Keys:
     library: Library
 
     def as_lists(self) -> Keys:
-        """The same keys as plain Python values."""
-        return Keys(
-            dict(zip(self.columns, map(list, zip(*self, strict=True)), strict=True)), self.library
-        )
+        """The same keys as plain Python values. Others, such as pandas' intervals, become text."""
+        plain = [[v if isinstance(v, _PLAIN) else str(v) for v in key] for key in self]
+        columns = map(list, zip(*plain, strict=True))
+        return Keys(dict(zip(self.columns, columns, strict=True)), self.library)
 
     @cached_property
     def _tuples(self) -> list[tuple[Any, ...]]:

@@ -30,7 +30,10 @@ class Terms(NamedTuple):
 
 @dataclass(frozen=True)
 class Family(ABC):
-    """How the variance of a response depends on its mean, together with a link."""
+    """How the variance of a response depends on its mean, together with a link.
+
+    Deviances, derivatives and likelihoods take arrays of any shape, such as groups x rows.
+    """
 
     link: Link
 
@@ -167,13 +170,13 @@ class Binomial(Family):
 
     def deviance(self, y: Floats, mean: Mean) -> Floats:
         failed = 1 - y
-        if not y @ failed:  # all are 0 or 1, and one logarithm will do
+        if not np.vdot(y, failed):  # all are 0 or 1, and one logarithm will do
             return -2 * np.log(y * mean.mu + failed * mean.rest)
         return 2 * (_times_log_ratio(y, mean.mu) + _times_log_ratio(failed, mean.rest))
 
     def log_likelihood(self, y: Floats, w: Floats, trials: Floats, dispersion: Any) -> Floats:
-        if not y @ (1 - y):
-            return np.zeros(len(y))
+        if not np.vdot(y, 1 - y):
+            return np.zeros(y.shape)
         ways = -np.log1p(trials) - special.betaln(trials * y + 1, trials * (1 - y) + 1)
         return w * (ways / trials - special.entr(y) - special.entr(1 - y))
 
@@ -289,7 +292,7 @@ class InverseGaussian(Gamma):
 def by_count(function: Callable[[Floats], Floats], y: Floats) -> Floats:
     """`function(y)`, with rows on its last axis. Counts repeat, so each is worked out once."""
     top = y.max(initial=0)
-    if top < len(y) / 2 and ((counts := y.astype(np.intp)) == y).all():
+    if top < y.size / 2 and ((counts := y.astype(np.intp)) == y).all():
         return function(np.arange(top + 1)).take(counts, axis=-1)
     return function(y)
 
@@ -316,16 +319,26 @@ def family_of(name: str, link: str | None = None) -> Family:
     >>> family_of("Gamma(link = 'log')")
     Gamma(link=<log link>)
     """
-    return _family(str(name), None if link is None else str(link))
+    if not isinstance(name, str):
+        raise OgiveError(
+            f"family= is a name such as 'binomial', not a {type(name).__name__}. It comes after "
+            "the data: glm(formula, data, family)."
+        )
+    return _family(name, None if link is None else str(link))
 
 
 @lru_cache(maxsize=64)
 def _family(name: str, link: str | None) -> Family:
+    if re.search(r"\(\s*(theta|[\d.]+\s*[,)])", name):
+        raise OgiveError("theta cannot be fixed. family='negative_binomial' estimates it.")
     if call := _R_CALL.fullmatch(name):
         if call[2] and link not in (None, call[2]):
             raise OgiveError(f"family={name!r} and link={link!r} name different links. Give one.")
         name, link = call[1], call[2] or link
     key = re.sub(r"[_. -]", "", name.lower())
+    if key in ("logistic", "logit", "probit", "cloglog"):
+        remedy = "" if key.startswith("logi") else f", link='{key}'"
+        raise OgiveError(f"family={name!r} names a link. Use family='binomial'{remedy}.")
     if key not in _SPELLINGS:
         raise OgiveError(f"family={name!r} is not known. {did_you_mean(name, FAMILIES)}")
     kind = FAMILIES[_SPELLINGS[key]]

@@ -9,8 +9,8 @@ from typing import Any
 
 from ogive.data.blocks import Blocks
 from ogive.data.columns import Integers
-from ogive.data.sources import as_source, restarting
-from ogive.data.threads import capped_blas, single_blas_thread
+from ogive.data.sources import Source, as_source, restarting
+from ogive.data.threads import capped, single_blas_thread
 from ogive.distributions.families import Family, family_of
 from ogive.errors import warn
 from ogive.formula.frame import Frame
@@ -79,12 +79,18 @@ def glm(
     if by is not None:
         return by_group(call, data, by)
     source = as_source(data)
+    if source.in_memory and source.size < _FEW_ROWS:
+        return capped(_finished, call, source, chosen, vcov)
     # BLAS threads that are woken between passes go on spinning, and take a core from the next.
-    with capped_blas() if source.in_memory and source.size < _FEW_ROWS else single_blas_thread:
-        fit = _fit(call, call.prepare(source), chosen)
-        for caution in fit.cautions():
-            warn(caution)
-        return fit.with_covariance(vcov, clustered_default="HC0")
+    with single_blas_thread:
+        return _finished(call, source, chosen, vcov)
+
+
+def _finished(call: Call, source: Source, family: Family, vcov: str) -> GeneralizedLinearModel:
+    fit = _fit(call, call.prepare(source), family)
+    for caution in fit.cautions():
+        warn(caution)
+    return fit.with_covariance(vcov, clustered_default="HC0")
 
 
 def _fit(call: Call, data: ModelData, family: Family) -> GeneralizedLinearModel:
@@ -106,12 +112,7 @@ def _fit(call: Call, data: ModelData, family: Family) -> GeneralizedLinearModel:
         surveyed = survey(offers, family, source.size if source.in_memory else None, pilot)
     totals = surveyed.totals
     common = common_fields(call, data, totals.counts)
-    found = solve(
-        blocks,
-        family,
-        surveyed,
-        is_cheap_to_read(data, totals.counts.missing),
-    )
+    found = solve(blocks, family, surveyed, is_cheap_to_read(data, totals.counts.missing))
     df = totals.counts.rows - found.basis.rank
     dispersion, df_of_tests = found.pearson / df if df else math.nan, float(df)
     if family.fixed_dispersion:

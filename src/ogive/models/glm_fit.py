@@ -21,12 +21,19 @@ from ogive.inference.estimates import Local
 from ogive.inference.influence import Influence
 from ogive.models import glm_predictions, glm_summary
 from ogive.models.base import check_prediction, remembered
+from ogive.models.glm_measures import (
+    likeliest_dispersion,
+    localise,
+    null_deviance,
+    overall_fit,
+    saturated_log_lik,
+)
 from ogive.models.glm_response import as_proportions
 from ogive.models.linear import LinearFit
 from ogive.numerics.cholesky import whiten
 from ogive.numerics.matrix import Rows
 from ogive.report.summary import Summary
-from ogive.solvers.scoring.likelihood import Likelihood, predictor, weighted_sum
+from ogive.solvers.scoring.likelihood import Likelihood, predictor
 from ogive.solvers.scoring.separation import Separation
 from ogive.solvers.scoring.solve import least_deviance, solve
 
@@ -43,16 +50,16 @@ _RESIDUALS = (
 class GeneralizedLinearModel(LinearFit):
     """What `glm` gives."""
 
-    theta: float | None  # of the negative binomial
-    theta_error: float
+    theta: float | None = None  # of the negative binomial
+    theta_error: float = math.nan
     iterations: int
-    separation: Separation | None
-    rows_on_boundary: int
-    flat_columns: tuple[int, ...]  # whose optimum is finite, but lost in rounding
+    separation: Separation | None = None
+    rows_on_boundary: int = 0
+    flat_columns: tuple[int, ...] = ()  # whose optimum is finite, but lost in rounding
     total_weight: float
     average: float  # of the response
     is_binary: bool  # whether every response is 0 or 1
-    has_fractions: bool  # whether some counts are not whole
+    has_fractions: bool = False  # whether some counts are not whole
 
     @cached_property
     def family(self) -> Family:
@@ -87,7 +94,8 @@ class GeneralizedLinearModel(LinearFit):
 
         def local(rows: Rows) -> Local:
             rows = as_proportions(rows)._replace(x=basis.apply(rows.x))
-            return localise(rows, family, working, separation)
+            sides = None if separation is None else separation.sides(rows.x)
+            return localise(rows, family, predictor(rows, working), sides)
 
         return local
 
@@ -188,16 +196,8 @@ class GeneralizedLinearModel(LinearFit):
             return self.submodel(np.arange(1))[0]
         if terms.intercept and self.average in family.mean_range:
             return 0.0
-        with np.errstate(all="ignore"):
-            level = family.link(np.array([self.average]))[0] if terms.intercept else 0.0
-
-        def step(rows: Rows) -> float:
-            rows = rows.with_weight()
-            eta = np.array([level]) if rows.offset is None else rows.offset
-            with np.errstate(all="ignore"):
-                return weighted_sum(rows, family.deviance(rows.y, family.link.mean(eta)))
-
-        return self._blocks.reduce(step)
+        average = np.array([self.average]) if terms.intercept else None
+        return self._blocks.reduce(lambda rows: float(null_deviance(rows, family, average)))
 
     @remembered
     def pearson_dispersion(self) -> float:
@@ -215,23 +215,14 @@ class GeneralizedLinearModel(LinearFit):
     @remembered
     def log_lik(self) -> float:
         """The log-likelihood; NaN for a quasi family."""
-        family, dispersion = self.family, 1.0
+        family, deviance = self.family, self.deviance
         if not family.has_likelihood:
             return math.nan
-        if not family.fixed_dispersion:
-            # As in R, weights are precisions for the Gaussian and numbers of cases otherwise.
-            cases = self.nobs if family.name == "gaussian" else self.total_weight
-            dispersion = self.deviance / cases
+        dispersion = likeliest_dispersion(family, deviance, self.nobs, self.total_weight)
         if not dispersion:
             return math.inf
-
-        def step(rows: Rows) -> float:
-            rows = rows.with_weight()
-            w = rows.weighted(np.ones(len(rows.y)))
-            trials = w if rows.trials is None else rows.trials
-            return float(family.log_likelihood(rows.y, w, trials, dispersion).sum())
-
-        return self._blocks.reduce(step) - self.deviance / dispersion / 2
+        saturated = self._blocks.reduce(lambda rows: saturated_log_lik(rows, family, dispersion))
+        return float(saturated - deviance / dispersion / 2)
 
     def _glance(self) -> dict[str, Any]:
         sizes = self.nobs, self.rank, self.design.terms.intercept
@@ -334,56 +325,3 @@ def is_cheap_to_read(data: ModelData, missing: int) -> bool:
     """Whether a pass need not parse a file, leave rows out or work out splines."""
     is_plain = all(len(coding.columns) == 1 for coding in data.design.codings.values())
     return data.source.in_memory and is_plain and not missing and data.selection.subset is None
-
-
-def overall_fit(
-    null_deviance: Any,
-    log_lik: Any,
-    deviance: Any,
-    dispersion: Any,
-    nobs: Any,
-    rank: int,
-    intercept: bool,
-    extra_parameters: int,
-) -> dict[str, Any]:
-    """The values of `glance`, for one fit or for arrays of them."""
-    count = rank + extra_parameters
-    return {
-        "null_deviance": null_deviance,
-        "df_null": nobs - intercept,
-        "log_lik": log_lik,
-        "aic": 2 * count - 2 * log_lik,
-        "bic": np.log(nobs) * count - 2 * log_lik,
-        "deviance": deviance,
-        "df_residual": nobs - rank,
-        "nobs": nobs,
-        "dispersion": dispersion,
-    }
-
-
-def localise(rows: Rows, family: Family, point: Floats, separation: Separation | None) -> Local:
-    """Rows of working columns at the solution. Those that are separated are fitted exactly."""
-    eta = predictor(rows, point)
-    with np.errstate(all="ignore"):
-        if separation is not None:
-            sides = separation.sides(rows.x)
-            eta = np.where(sides, np.copysign(np.inf, sides), eta)
-            rows = rows._replace(w=rows.weighted(1 - np.abs(sides)))
-        mean = family.link.mean(eta)
-        residuals = family.residual(rows.y, mean)
-        working, fitted = residuals / mean.slope, family.link.inverse(eta)
-        weights = _times_weights(rows, mean.slope * (mean.slope / family.variance(mean)))
-    if separation is not None:
-        working[sides != 0] = 0
-
-    def deviance_residuals() -> Floats:
-        with np.errstate(all="ignore"):
-            deviances = _times_weights(rows, family.deviance(rows.y, mean))
-        return np.sign(residuals) * np.sqrt(np.maximum(deviances, 0))
-
-    return Local(rows.x, fitted, weights, working, deviance_residuals)
-
-
-def _times_weights(rows: Rows, values: Floats) -> Floats:
-    """A row of no weight gives zero, even if its mean is impossible."""
-    return values if rows.w is None else np.where(rows.w > 0, rows.w * values, 0)

@@ -11,10 +11,9 @@ import numpy as np
 from ogive.data.columns import Floats
 from ogive.data.lazy import by_rows, is_lazy
 from ogive.data.sources import as_source
-from ogive.distributions.families import Binomial, Family, NegativeBinomial
+from ogive.distributions.families import Binomial, Family, NegativeBinomial, by_count
 from ogive.errors import OgiveError, warn
-from ogive.formula.model_data import ModelData
-from ogive.formula.parser import parse_expression
+from ogive.formula.model_data import ModelData, weights_in
 from ogive.inference import wald
 from ogive.numerics.matrix import Rows
 from ogive.report.numbers import counted
@@ -40,7 +39,8 @@ def predict(
     if type == "link" and interval == "prediction":
         raise OgiveError("A prediction interval is for a response. Leave out type='link'.")
     eta, error = fit.linear_predictor(data, std_errors=True).T
-    margin = wald.critical_value(level, fit.estimates.df) * error
+    reach, df = partial(wald.critical_value, level), fit.estimates.df
+    margin = (by_count(reach, df) if np.ndim(df) else reach(df)) * error  # type: ignore[arg-type]
     columns = {"fit": eta, "se_fit": error, "lower": eta - margin, "upper": eta + margin}
     if type == "response":
         ends = by_rows(partial(_on_response_scale, family), *columns.values())
@@ -109,13 +109,17 @@ def _build(
     match family.name:
         case "gaussian":
             scale = np.sqrt(error**2 + dispersion / w)
-            return continuous.StudentT(mu, scale, df or math.nan)
+            return continuous.StudentT(mu, scale, np.where(df, df, np.nan))
         case "poisson":
             return discrete.Poisson(mu)
         case "quasipoisson":
             return quasi.quasi_poisson(mu, dispersion / w)
         case "gamma":
-            return positive.Gamma.from_moments(mu, dispersion * mu**2 / w)
+            with np.errstate(
+                divide="ignore"
+            ):  # rows that share a shape share the work of quantiles
+                shape = np.minimum(np.divide(w, dispersion), continuous.POINT_SHAPE)
+                return positive.Gamma(shape, shape / mu)
         case "inverse_gaussian":
             return positive.InverseGaussian.from_moments(mu, dispersion * mu**3 / w)
     is_whole = not np.any(np.abs(w - np.rint(w)) > 1e-7)
@@ -159,16 +163,8 @@ def _as_in_fit(fit: GeneralizedLinearModel, new: Any) -> ModelData | None:
     if has_trials:
         is_there = all(name in source for name in design.response_columns)
         return fit.rows_of(source, response=True) if is_there else None
-    if given in source or _has_columns_of(given, fit, source):
+    if weights_in(given, source, design.scope):
         return fit.rows_of(source, weights=given)
     if not is_binomial:
         warn("The fit is weighted, and new rows are taken to have weight 1. Pass weights=.")
     return None
-
-
-def _has_columns_of(expression: str, fit: GeneralizedLinearModel, source: Any) -> bool:
-    try:
-        names = fit.design.scope.columns(parse_expression(expression))
-    except OgiveError:  # the name of a column, which need not be an expression
-        return False
-    return expression != "(weights)" and all(name in source for name in names)

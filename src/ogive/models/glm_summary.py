@@ -70,20 +70,29 @@ def _event_lines(fit: GeneralizedLinearModel) -> list[str]:
     return [f"The event is {fit.design.response_label} = '{levels[1]}', against '{levels[0]}'."]
 
 
+def _has_set_variance(fit: GeneralizedLinearModel) -> bool:
+    """Whether the data could belie the variance of the family. Responses of 0 or 1 cannot."""
+    is_binary = isinstance(fit.family, Binomial) and fit.is_binary
+    return fit.family.fixed_dispersion and fit.df_residual > 0 and not is_binary
+
+
+def is_overdispersed(fit: GeneralizedLinearModel) -> bool:
+    """Whether counts vary clearly more than their family allows."""
+    if not _has_set_variance(fit):
+        return False
+    ratio, df = fit.pearson_dispersion, fit.df_residual
+    return bool(ratio > _LARGE_DISPERSION and wald.chi_square_p_value(ratio * df, df) < _CHANCE)
+
+
 def _dispersion_lines(fit: GeneralizedLinearModel) -> list[str]:
-    """For counts, how well the variance fits. A response of 0 or 1 says nothing about that."""
-    family, df = fit.family, fit.df_residual
-    if not family.fixed_dispersion or not df or (isinstance(family, Binomial) and fit.is_binary):
+    if not _has_set_variance(fit):
         return []
-    dispersion = fit.pearson_dispersion
-    lines = [f"Pearson dispersion: {format_number(dispersion)}"]
-    is_large = dispersion > _LARGE_DISPERSION
-    is_real = wald.chi_square_p_value(dispersion * df, df) < _CHANCE
-    if is_large and is_real and fit.estimates.robust is None:
+    lines = [f"Pearson dispersion: {format_number(fit.pearson_dispersion)}"]
+    if is_overdispersed(fit) and fit.estimates.robust is None:
         remedy = {
             "binomial": "family='quasibinomial' or ",
             "poisson": "family='quasipoisson', family='negative_binomial' or ",
-        }.get(family.name, "")
+        }.get(fit.family.name, "")
         lines += [
             "The counts are overdispersed, so these standard errors are too small.",
             f"Use {remedy}vcov='HC0'.",
@@ -132,8 +141,9 @@ def cautions(fit: GeneralizedLinearModel) -> list[str]:
 
 def _separation(fit: GeneralizedLinearModel, rows: int) -> str:
     names, coef = fit.design.names, fit.estimates.coef
-    infinite = [names[j] for j in np.flatnonzero(np.isinf(coef))]
-    undecided = [names[j] for j in fit.estimates.basis.kept if math.isnan(coef[j])]
+    kept = fit.estimates.basis.kept
+    infinite = [names[j] for j in np.flatnonzero(np.isinf(coef)).tolist()]
+    undecided = [names[j] for j in kept[np.isnan(coef[kept])].tolist()]
     kind = "Complete separation" if rows == fit.nobs else "Separation"
     text = (
         f"{kind}: the model fits {counted(rows, 'row')} perfectly, so the estimate is infinite "

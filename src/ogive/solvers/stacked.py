@@ -20,7 +20,7 @@ _CLOSE_FIT = 1e-10
 class Stack(NamedTuple):
     """Groups padded to one length: `x` is groups x columns x rows, the rest groups x rows.
 
-    Padding repeats a row of the same group, with weight zero.
+    Padding repeats a row of the same group, with weight zero. `x` has had `centre` subtracted.
     """
 
     x: Floats
@@ -28,6 +28,7 @@ class Stack(NamedTuple):
     w: Floats | None
     offset: Floats | None
     trials: Floats | None
+    centre: Floats  # groups x columns
 
     @property
     def net_y(self) -> Floats:
@@ -37,11 +38,13 @@ class Stack(NamedTuple):
         """`values` times the weights."""
         return values if self.w is None else values * self.w
 
+    def total_weight(self) -> Floats:
+        """Of each group."""
+        return self.counts().astype(float) if self.w is None else self.w.sum(axis=1)
+
     def average(self) -> Floats:
         """The mean response of each group."""
-        if self.w is None:
-            return self.y.mean(axis=1)
-        return np.vecdot(self.y, self.w) / self.w.sum(axis=1)
+        return self.weighted(self.y).sum(axis=1) / self.total_weight()
 
     def counts(self) -> Integers:
         """The number of rows with some weight in each group."""
@@ -49,13 +52,17 @@ class Stack(NamedTuple):
 
 
 class Solutions(NamedTuple):
-    """One solution a group. All refer to the working columns, which are `x` less `centre`."""
+    """One solution a group. All refer to the centred columns."""
 
     centre: Floats
     working: Floats
-    bread: Floats  # the inverse of Z'WZ
+    whitener: Floats  # the inverse Cholesky factor of Z'WZ
     deviance: Floats
     is_plain: Mask
+
+    def bread(self) -> Floats:
+        """The inverse of Z'WZ."""
+        return self.whitener.mT @ self.whitener
 
     def coef(self) -> Floats:
         coef = self.working.copy()
@@ -64,15 +71,13 @@ class Solutions(NamedTuple):
 
     def variances(self) -> Floats:
         """Of the coefficients, for a dispersion of 1."""
-        intercept = -self.centre
-        intercept[:, 0] = 1
-        variances = self.bread.diagonal(axis1=1, axis2=2).copy()
-        variances[:, 0] = np.vecdot(intercept, times(self.bread, intercept))
-        return variances
+        rows = self.whitener.copy()
+        rows[:, :, 0] -= times(self.whitener, self.centre)
+        return np.einsum("gij,gij->gj", rows, rows)
 
 
-def taken(nested: Any, chosen: Integers | Mask) -> Any:
-    """Some of the groups, from tuples of arrays."""
+def taken(nested: Any, chosen: int | Integers | Mask) -> Any:
+    """One or some of the groups, from tuples of arrays."""
     if not isinstance(nested, tuple):
         return None if nested is None else nested[chosen]
     return getattr(nested, "_make", tuple)(taken(field, chosen) for field in nested)
@@ -88,13 +93,9 @@ def predictor(z: Floats, working: Floats) -> Floats:
     return (working[:, None, :] @ z)[:, 0]
 
 
-def centred(x: Floats, intercept: bool) -> tuple[Floats, Floats]:
-    """The working columns, and what was subtracted. A constant column becomes exactly zero."""
-    if not intercept:
-        return x, np.zeros(x.shape[:2])
-    centre = x[:, :, 0].copy()
-    centre[:, 0] = 0
-    return x - centre[:, :, None], centre
+def heaviest(values: Floats, w: Floats | None) -> Floats:
+    """The values in one row of each group that counts. One of no weight might be far out."""
+    return values[..., 0] if w is None else values[np.arange(len(w)), ..., w.argmax(axis=1)]
 
 
 def whiten(z: Floats, weighted: Floats) -> tuple[Floats, Mask]:
@@ -114,22 +115,21 @@ def whiten(z: Floats, weighted: Floats) -> tuple[Floats, Mask]:
 
 
 def least_squares(stack: Stack, intercept: bool) -> tuple[Solutions, Floats]:
-    """The solutions, and the sum of squares that each explains beyond any intercept."""
-    z, centre = centred(stack.x, intercept)
-    origin = stack.net_y[:, 0] if intercept else np.zeros(len(z))
+    """The solutions, and their effects: squared, what each column explains in turn."""
+    z = stack.x
+    origin = heaviest(stack.net_y, stack.w) if intercept else np.zeros(len(z))
     y = stack.net_y - origin[:, None]
     weighted = z if stack.w is None else z * stack.w[:, None]
     whitener, is_sound = whiten(z, weighted)
-    bread, effects = whitener.mT @ whitener, times(whitener, times(weighted, y))
+    effects = times(whitener, times(weighted, y))
     working = times(whitener.mT, effects)
     # Regressing the residuals again wins back the digits that cross-products lose.
     residuals = y - predictor(z, working)
-    working += times(bread, times(weighted, residuals))
+    working += times(whitener.mT, times(whitener, times(weighted, residuals)))
     rss = np.vecdot(residuals, stack.weighted(residuals))
     working[:, 0] += origin
     effects[:, 0] += origin / whitener[:, 0, 0]
     is_plain = is_sound & np.isfinite(rss) & (rss > _CLOSE_FIT**2 * np.vecdot(effects, effects))
     slopes = effects[:, int(intercept) :]
-    explained = np.vecdot(slopes, slopes)
-    is_plain &= rss > _CLOSE_FIT * explained
-    return Solutions(centre, working, bread, rss, is_plain), explained
+    is_plain &= rss > _CLOSE_FIT * np.vecdot(slopes, slopes)
+    return Solutions(stack.centre, working, whitener, rss, is_plain), effects

@@ -6,14 +6,13 @@ boundary, is marked as not plain and left to the solver for a single problem.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ogive.data.columns import Floats, Mask
+from ogive.data.columns import Floats, Integers, Mask
 from ogive.distributions.families import Family
-from ogive.solvers.stacked import Solutions, Stack, centred, predictor, taken, times, whiten
+from ogive.solvers.stacked import Solutions, Stack, predictor, taken, times, whiten
 
 _MOST_STEPS = 14
 # A step of this squared length, in standard errors, ends the search.
@@ -27,20 +26,8 @@ class Bound(NamedTuple):
     deviance: Floats
 
 
-def by_row(function: Callable[..., Any], *arrays: Floats) -> Any:
-    """A family's function of flat arrays, applied to groups x rows; it may give several arrays."""
-    shape = arrays[0].shape
-    found = function(*(np.broadcast_to(array, shape).ravel() for array in arrays))
-
-    def shaped(values: Floats) -> Floats:
-        return np.broadcast_to(values, arrays[0].size).reshape(shape)
-
-    return tuple(map(shaped, found)) if isinstance(found, tuple) else shaped(found)
-
-
 def _terms(stack: Stack, family: Family, eta: Floats, observed: bool) -> list[Floats]:
-    terms = by_row(lambda y, eta: family.terms(y, eta, observed), stack.y, eta)
-    return [stack.weighted(values) for values in terms]
+    return [stack.weighted(values) for values in family.terms(stack.y, eta, observed)]
 
 
 def _eta(stack: Stack, working: Floats) -> Floats:
@@ -48,18 +35,16 @@ def _eta(stack: Stack, working: Floats) -> Floats:
     return eta if stack.offset is None else eta + stack.offset
 
 
-def maximise(stack: Stack, family: Family, intercept: bool) -> tuple[Solutions, Floats]:
-    """The solutions, and Pearson's statistic for each."""
-    z, centre = centred(stack.x, intercept)
-    stack = stack._replace(x=z)
-    working = settle(stack, family, _start(stack, family))
+def maximise(stack: Stack, family: Family) -> tuple[Solutions, Floats, Integers]:
+    """The solutions, and for each Pearson's statistic and the number of steps."""
+    z, (working, steps) = stack.x, settle(stack, family, _start(stack, family))
     eta, (low, high) = _eta(stack, working), family.eta_range
     deviances, scores, information = _terms(stack, family, eta, False)
     whitener, is_plain = whiten(z, z * information[:, None])
     pearson = np.vecdot(scores, scores / (information + (information == 0)))
     is_plain &= (eta.min(axis=1) > low) & (eta.max(axis=1) < high)
-    bread = whitener.mT @ whitener
-    return Solutions(centre, working, bread, deviances.sum(axis=1), is_plain), pearson
+    found = Solutions(stack.centre, working, whitener, deviances.sum(axis=1), is_plain)
+    return found, pearson, steps
 
 
 def _start(stack: Stack, family: Family) -> Floats:
@@ -72,14 +57,17 @@ def _start(stack: Stack, family: Family) -> Floats:
     return times(whitener.mT, times(whitener, times(weighted, net) + times(stack.x, scores)))
 
 
-def settle(stack: Stack, family: Family, point: Floats, bound: Bound | None = None) -> Floats:
+def settle(
+    stack: Stack, family: Family, point: Floats, bound: Bound | None = None
+) -> tuple[Floats, Integers]:
     """From `point` to each optimum or, with a `bound`, to the end of a profile interval.
 
-    A group that does not get there has NaN. The bound is that of Venzon and Moolgavkar (1988).
+    Gives the points, NaN where a group did not get there, and the numbers of steps.
+    The bound is that of Venzon and Moolgavkar (1988).
     """
     found, groups = np.full(point.shape, np.nan), np.arange(len(point))
-    before = np.full(len(point), np.inf)
-    for _ in range(_MOST_STEPS):
+    before, steps = np.full(len(point), np.inf), np.zeros(len(point), int)
+    for count in range(1, _MOST_STEPS + 1):
         deviances, scores, information = _terms(stack, family, _eta(stack, point), True)
         whitener, is_sound = whiten(stack.x, stack.x * information[:, None])
         deviance, effects = deviances.sum(axis=1), times(whitener, times(stack.x, scores))
@@ -91,7 +79,7 @@ def settle(stack: Stack, family: Family, point: Floats, bound: Bound | None = No
             is_sound &= deviance <= before * (1 + 1e-9)
         point, length = point + times(whitener.mT, effects), np.vecdot(effects, effects)
         is_done: Mask = is_sound & (length < _LAST_STEP * deviance / stack.y.shape[1])
-        found[groups[is_done]] = point[is_done]
+        found[groups[is_done]], steps[groups[is_done]] = point[is_done], count
         is_open, before = is_sound & ~is_done & np.isfinite(length), deviance
         if not is_open.any():
             break
@@ -99,20 +87,20 @@ def settle(stack: Stack, family: Family, point: Floats, bound: Bound | None = No
             stack, point, bound, groups, before = taken(
                 (stack, point, bound, groups, before), is_open
             )
-    return found
+    return found, steps
 
 
 def profile_bounds(stack: Stack, family: Family, found: Solutions, rise: Floats) -> Floats:
-    """Groups x columns x 2: where the deviance has risen by `rise`. `stack.x` is centred."""
+    """Groups x columns x 2: where the deviance has risen by `rise`."""
     count, width = found.working.shape
-    bounds = np.empty((count, width, 2))
+    bounds, bread = np.empty((count, width, 2)), found.bread()
     for column in range(width):
         contrast = -found.centre if column == 0 else np.zeros((count, width))
         contrast[:, column] = 1
-        step = times(found.bread, contrast)
+        step = times(bread, contrast)
         step *= np.sqrt(rise / np.vecdot(step, contrast))[:, None]
         for end, side in enumerate((-1, 1)):
             bound = Bound(side * contrast, found.deviance + rise)
-            point = settle(stack, family, found.working + side * step, bound)
+            point, _ = settle(stack, family, found.working + side * step, bound)
             bounds[:, column, end] = np.vecdot(contrast, point)
     return bounds

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 
 from ogive.data.columns import Floats, Integers
-from ogive.data.grouping import Grouping
+from ogive.data.grouping import Grouping, Part
 from ogive.data.keys import Keys
 from ogive.data.progress import track
 from ogive.data.sources import as_source
@@ -20,7 +21,7 @@ from ogive.data.tables import Library, Table, make_table
 from ogive.errors import OgiveError, did_you_mean, gathered_warnings, listing, warn
 from ogive.models.base import Fit
 from ogive.models.call import Call
-from ogive.models.coefficients import UnknownName
+from ogive.models.coefficients import Coefficients, UnknownName
 from ogive.models.groups import notes
 from ogive.models.groups.batch import Batch
 from ogive.models.groups.rows import (
@@ -106,7 +107,25 @@ class GroupedFit:
 
     def _fit(self, group: int) -> Any:
         """A group of the batch gets a fit of its own only when one is asked for."""
-        return self.fits[group] if group in self.fits else self.call.run(self._training.part(group))
+        return self.fits[group] if group in self.fits or not self.batch else self.batch.fit(group)
+
+    @cached_property
+    def coef(self) -> Coefficients:
+        """For each coefficient, its values in the order of `keys()`; NaN where a group lacks it.
+
+        >>> import ogive as og
+        >>> og.lm("mpg ~ wt", og.datasets.load("mtcars"), by="cyl").coef["wt"].round(2)
+        array([-5.65, -2.78, -2.19])
+        """
+        groups, pieces = np.array(list(self._groups)), list[Piece]()
+        if batch := self.batch:
+            columns = dict(zip(batch.data.design.names, batch.coef.T, strict=True))
+            pieces.append((groups.searchsorted(batch.groups), columns))
+        for group, fit in self.fits.items():
+            columns = {name: np.array([value]) for name, value in fit.coef.items()}  # type: ignore[attr-defined]
+            pieces.append((groups.searchsorted([group]), columns))
+        columns = in_row_order(pieces, len(groups))
+        return Coefficients(columns, np.array(list(columns.values())))
 
     def __len__(self) -> int:
         return len(self._groups)
@@ -212,17 +231,12 @@ class GroupedFit:
             warn(f"Rows are NaN where their group has no fit: {named}.")
         return _Match(rows, {g: place for g, place in found.items() if g in self._groups}, True)
 
-    def _per_row(
-        self, match: _Match, ask: Callable[[Any, Any], T], shortcut: str | None = None
-    ) -> list[tuple[Integers, T]]:
-        """`ask(fit, rows)` for each group, with the positions of those rows.
-
-        `shortcut` names the answer, if the batch can give it without a fit for each group.
-        """
+    def _per_row(self, match: _Match, ask: Callable[[Any, Any], T]) -> list[tuple[Integers, T]]:
+        """`ask(fit, rows)` for each group, with the positions of those rows."""
         rows, places, is_new = match
-        pieces: list[Any] = []
-        if shortcut is not None and self.batch is not None:
-            pieces, places = self.batch.per_row(shortcut, rows, places, is_new)
+        pieces = []
+        if self.batch is not None and (pooled := _pooled(self.batch, match, ask)):
+            pieces, places = [pooled], {g: place for g, place in places.items() if g in self.fits}
 
         def work(group: int) -> T:
             return ask(self._fit(group), rows.part(places[group]) if is_new else None)
@@ -232,10 +246,8 @@ class GroupedFit:
         nowhere = np.empty(0, np.intp)
         return pieces or [(nowhere, ask(next(self.values()), rows.source.take(nowhere)))]
 
-    def _array(
-        self, match: _Match, ask: Callable[[Any, Any], Floats], shortcut: str | None
-    ) -> Floats:
-        pieces = self._per_row(match, lambda fit, rows: {"value": ask(fit, rows)}, shortcut)
+    def _array(self, match: _Match, ask: Callable[[Any, Any], Floats]) -> Floats:
+        pieces = self._per_row(match, lambda fit, rows: {"value": ask(fit, rows)})
         return in_row_order(pieces, match.rows.source.size)["value"]
 
     def predict(self, new: Any = None, **options: Any) -> Any:
@@ -249,9 +261,7 @@ class GroupedFit:
         match = self._match(new, options)
         source = match.rows.source
         if options.get("interval") is None:
-            is_usual = options in ({}, {"type": "response"}, {"interval": None})
-            shortcut = "fitted" if is_usual else None
-            return self._array(match, lambda fit, rows: fit.predict(rows, **options), shortcut)
+            return self._array(match, lambda fit, rows: fit.predict(rows, **options))
         pieces = self._per_row(match, lambda fit, rows: columns_of(fit.predict(rows, **options)))
         if "tau" not in pieces[0][1]:
             return source.table(in_row_order(pieces, source.size), self.library)
@@ -265,12 +275,12 @@ class GroupedFit:
 
     def observed(self, new: Any = None) -> Floats:
         """The response in each row, on the scale of the predictions."""
-        return self._array(self._match(new, {}), lambda fit, rows: fit.observed(rows), None)
+        return self._array(self._match(new, {}), lambda fit, rows: fit.observed(rows))
 
     def residuals(self, *arguments: Any, **options: Any) -> Floats:
         """Each training row's residual in the fit of its group."""
-        match, shortcut = self._match(None, {}), None if arguments or options else "residuals"
-        return self._array(match, lambda fit, _: fit.residuals(*arguments, **options), shortcut)
+        match = self._match(None, {})
+        return self._array(match, lambda fit, _: fit.residuals(*arguments, **options))
 
     def distribution(self, new: Any = None, **options: Any) -> Distribution:
         """The distribution of the response in each row, from the fit of its group."""
@@ -291,9 +301,7 @@ class GroupedFit:
             names = [name for name in table.columns if str(name).startswith(".")]
             return columns_of(table, [n for n in names if n not in source or _is_result(n)])
 
-        table = source.with_columns(
-            in_row_order(self._per_row(match, added, "augment"), source.size)
-        )
+        table = source.with_columns(in_row_order(self._per_row(match, added), source.size))
         by_name = {str(name): name for name in table.columns}
         return table[[by_name[name] for name in dict.fromkeys([*self.by, *by_name])]]
 
@@ -350,6 +358,20 @@ class GroupedFit:
         shown = list(self._groups)[: notes.MOST_GROUPS_SHOWN]
         lines = notes.coefficient_lines({self.group_keys.name(g): self._fit(g) for g in shown})
         return "\n".join([*self.heading(), *lines, *notes.unshown_lines(len(self))])
+
+
+def _pooled(batch: Batch, match: _Match, ask: Callable[[Any, Any], T]) -> tuple[Integers, T] | None:
+    """One answer for all groups of the batch, unless it has a warning or error to pin on some."""
+    from ogive.models.groups.pooled import Pooled
+
+    rows, places, is_new = match
+    slots = batch.slots(places, len(rows))[rows.codes]
+    positions = np.flatnonzero(slots >= 0)
+    source = rows.source if len(positions) == len(slots) else Part(rows, positions)
+    with gathered_warnings() as cautions, suppress(OgiveError, TypeError):
+        answer = ask(Pooled.of(batch, source, slots[positions]), source if is_new else None)
+        return None if cautions or not len(positions) else (positions, answer)
+    return None
 
 
 def _is_result(name: str) -> bool:

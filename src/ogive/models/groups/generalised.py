@@ -2,24 +2,38 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from ogive.data.columns import Floats, Mask
-from ogive.distributions.families import Binomial, Family, NegativeBinomial, family_of
+from ogive.data.columns import Floats, Integers, Mask
+from ogive.distributions.families import Family, NegativeBinomial, family_of
 from ogive.formula.design import Design
-from ogive.inference import wald
-from ogive.inference.estimates import Local
+from ogive.formula.model_data import ModelData
+from ogive.inference.estimates import Estimates
+from ogive.inference.wald import critical_value
+from ogive.models import glm_measures as measures
+from ogive.models.base import Fit, common_fields
 from ogive.models.call import Call
-from ogive.models.glm_fit import localise, overall_fit
+from ogive.models.glm_fit import GeneralizedLinearModel
 from ogive.models.glm_response import check_kind
 from ogive.models.groups.batch import Batch, Solved
 from ogive.models.groups.rows import Columns
-from ogive.numerics.matrix import Matrix, Rows
+from ogive.numerics.least_squares import Solution
+from ogive.solvers.scoring.survey import is_fraction
 from ogive.solvers.stacked import Stack
-from ogive.solvers.stacked_scoring import by_row, maximise, profile_bounds
+from ogive.solvers.stacked_scoring import maximise, profile_bounds
+
+
+class _Extras(NamedTuple):
+    """Under the names that a fit has for them."""
+
+    iterations: Integers
+    total_weight: Floats
+    average: Floats
+    is_binary: Mask
 
 
 @dataclass(frozen=True)
@@ -40,11 +54,12 @@ class Generalised:
         return not self.family.fixed_dispersion
 
     def solve(self, stack: Stack) -> Solved:
-        solutions, pearson = maximise(stack, self.family, self.intercept)
-        nobs = stack.counts()
+        (solutions, pearson, steps), nobs = maximise(stack, self.family), stack.counts()
         dispersion = pearson / (nobs - stack.x.shape[1]) if self.has_t_tests else np.ones(len(nobs))
         is_plain = solutions.is_plain & self._is_usual(stack).all(axis=1)
-        return Solved(solutions._replace(is_plain=is_plain), nobs, dispersion, ())
+        is_binary = np.count_nonzero(stack.weighted(stack.y * (1 - stack.y)), axis=1) == 0
+        extras = _Extras(steps, stack.total_weight(), stack.average(), is_binary)
+        return Solved(solutions._replace(is_plain=is_plain), nobs, dispersion, extras)
 
     def _is_usual(self, stack: Stack) -> Mask:
         """Which responses an ordinary fit would neither refuse nor warn of."""
@@ -52,25 +67,14 @@ class Generalised:
         if not family.reaches_ends:
             return y > low
         is_usual = (y >= low) & (y <= high) & (stack.trials is None or stack.trials >= y)
-        if family.has_likelihood:
-            counts = y
-            if isinstance(family, Binomial):
-                counts = (
-                    y * stack.trials if stack.trials is not None else stack.weighted(y * (y < 1))
-                )
-            is_usual &= np.abs(counts - np.rint(counts)) < 1e-6
-        return is_usual
+        return is_usual & ~is_fraction(stack, family) if family.has_likelihood else is_usual
 
-    def bounds(self, batch: Batch, table: Columns, level: float, method: str | None) -> Any:
-        if method == "wald":
-            return wald.interval(dict(table), level, batch.df)
-        reach = wald.critical_value(level, np.inf)
-
+    def bounds(self, batch: Batch, level: float, method: str | None) -> Floats | None:
         def step(stack: Stack, solved: Solved) -> Floats:
-            rise = reach**2 * solved.dispersion
+            rise = critical_value(level, math.inf) ** 2 * solved.dispersion
             return profile_bounds(stack, self.family, solved.solutions, rise)
 
-        return tuple(batch.by_group(step).reshape(-1, 2).T)
+        return None if method == "wald" else batch.by_group(step).reshape(-1, 2).T
 
     def glance(self, batch: Batch) -> Columns:
         def step(stack: Stack, solved: Solved) -> Floats:
@@ -78,45 +82,30 @@ class Generalised:
 
         solved, (null_deviance, log_lik) = batch.solved, batch.by_group(step).T
         found = null_deviance, log_lik, solved.solutions.deviance, solved.dispersion
-        rank = solved.solutions.working.shape[1]
-        return overall_fit(*found, solved.nobs, rank, self.intercept, self.has_t_tests)
+        sizes = solved.nobs, batch.coef.shape[1], self.intercept
+        return measures.overall_fit(*found, *sizes, self.has_t_tests)
 
     def _null_deviance(self, stack: Stack) -> Floats:
-        family = self.family
         if self.intercept and stack.offset is not None:
-            found = maximise(stack._replace(x=stack.x[:, :1]), family, True)[0]
+            found = maximise(stack._replace(x=stack.x[:, :1]), self.family)[0]
             return np.where(found.is_plain, found.deviance, np.nan)
-        eta = family.link(stack.average())[:, None] if self.intercept else stack.offset
-        deviances = by_row(
-            lambda y, eta: family.deviance(y, family.link.mean(eta)),
-            stack.y,
-            np.zeros(1) if eta is None else eta,
-        )
-        return stack.weighted(deviances).sum(axis=1)
+        average = stack.average()[:, None] if self.intercept else None
+        return measures.null_deviance(stack, self.family, average)
 
     def _log_lik(self, stack: Stack, solved: Solved) -> Floats:
-        family, deviance = self.family, solved.solutions.deviance
+        family, deviance, weight = self.family, solved.solutions.deviance, stack.total_weight()
         if not family.has_likelihood:
             return np.full(len(deviance), np.nan)
-        w, dispersion = stack.weighted(np.ones(stack.y.shape)), np.ones(len(deviance))
-        if not family.fixed_dispersion:
-            dispersion = deviance / (solved.nobs if family.name == "gaussian" else w.sum(axis=1))
-        trials = w if stack.trials is None else stack.trials
-        saturated = by_row(family.log_likelihood, stack.y, w, trials, dispersion[:, None])
-        return np.where(w > 0, saturated, 0).sum(axis=1) - deviance / dispersion / 2
+        dispersion = measures.likeliest_dispersion(family, deviance, solved.nobs, weight)
+        saturated = measures.saturated_log_lik(stack, family, dispersion[:, None])
+        return saturated - deviance / dispersion / 2
 
-    def mean(self, eta: Floats) -> Floats:
-        """An impossible mean is NaN here, which leaves its group to an ordinary fit's warning."""
-        low, high = self.family.eta_range
-        return np.where((eta < low) | (eta > high), np.nan, self.family.link.inverse(eta))
-
-    def local(self, stack: Stack, eta: Floats) -> Local:
-        w = None if stack.w is None else stack.w.ravel()
-        rows = Rows(Matrix(eta.reshape(1, -1)), stack.y.ravel(), w)
-        flat = localise(rows, self.family, np.ones(1), None)
-        fitted, weights, residuals = (np.reshape(values, eta.shape) for values in flat[1:4])  # type: ignore[arg-type]
-        deviance_residuals = flat.deviance_residuals().reshape(eta.shape)
-        return Local(flat.z, fitted, weights, residuals, lambda: deviance_residuals)
-
-    def residuals(self, local: Local) -> Floats:
-        return local.deviance_residuals()
+    def fit(self, call: Call, data: ModelData, solution: Solution, solved: Solved) -> Fit:
+        df = float(solved.nobs - len(solution.coef)) if self.has_t_tests else math.inf
+        bread = solution.whitener.inverse()
+        return GeneralizedLinearModel(
+            **common_fields(call, data, solution.counts),
+            **{name: value.item() for name, value in solved.extras._asdict().items()},
+            estimates=Estimates(*solution[:3], bread, float(solved.dispersion), df),
+            deviance=solution.rss,
+        )

@@ -19,7 +19,7 @@ from ogive.formula.frame import Frame
 from ogive.formula.model_data import ModelData
 from ogive.formula.syntax import Node
 from ogive.models.glm_response import as_proportions
-from ogive.solvers.stacked import Stack
+from ogive.solvers.stacked import Stack, heaviest
 
 T = TypeVar("T")
 
@@ -47,12 +47,10 @@ def _is_plain_factor(node: Node) -> bool:
 
 
 class Lot(NamedTuple):
-    """Groups of about the same size. `positions` and `is_used` are groups x rows."""
+    """Groups of about the same size."""
 
     groups: Integers
     stack: Stack
-    positions: Integers  # of each row in the data
-    is_used: Mask  # false for padding, and for rows that are left out
     frame: Frame
     places: Any  # of each row of the stack in the frame
 
@@ -91,7 +89,7 @@ def for_each_lot(
 
 def _columns(data: ModelData) -> set[str]:
     design, selection = data.design, data.selection
-    nodes = [*variables_of(design.terms, data.has_response), selection.weights, selection.subset]
+    nodes = [*variables_of(design.terms), selection.weights, selection.subset]
     return {name for node in nodes if node is not None for name in design.scope.columns(node)}
 
 
@@ -114,7 +112,7 @@ def _lot(data: ModelData, grouping: Grouping, groups: Integers) -> Lot | None:
     try:
         part = replace(data, source=Part(grouping, positions.ravel()))
         frame = part.frames.first(lambda frame: frame)
-        rows = as_proportions(data.design.rows(frame, data.has_response))
+        rows = as_proportions(data.design.rows(frame))
     except OgiveError:  # fitted one by one, the groups at fault will say why
         return None
     places: Any = slice(None)
@@ -130,8 +128,12 @@ def _lot(data: ModelData, grouping: Grouping, groups: Integers) -> Lot | None:
     if not is_used.all():
         w = np.where(is_used, 1.0 if w is None else w, 0.0)
     x = np.ascontiguousarray(rows.x.to_array().T).reshape(-1, *is_used.shape).swapaxes(0, 1)
+    # Centring on a row makes a constant column exactly zero. Factors held as codes are left alone.
+    is_centred = (rows.x.places < len(rows.x.dense)) & (rows.x.places > 0) & rows.x.intercept
+    centre = heaviest(x, w) * is_centred
     assert y is not None
-    return Lot(groups, Stack(x, y, w, offset, trials), positions, is_used, frame, places)
+    stack = Stack(x - centre[:, :, None], y, w, offset, trials, centre)
+    return Lot(groups, stack, frame, places)
 
 
 def _refilled(kept: Integers, is_used: Mask) -> tuple[Integers, Mask]:

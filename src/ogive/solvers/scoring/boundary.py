@@ -39,9 +39,7 @@ def feasible_start(likelihood: Likelihood, start: Floats, average: float) -> Flo
     family = likelihood.family
 
     def is_feasible(point: Floats) -> bool:
-        return all(
-            likelihood.blocks.results(lambda r: family.allows(predictor(r.with_weight(), point)))
-        )
+        return all(likelihood.blocks.results(lambda r: family.allows(predictor(r, point))))
 
     if is_feasible(start):
         return start
@@ -87,7 +85,6 @@ def rows_on_boundary(likelihood: Likelihood, point: Floats, average: float) -> i
     reach = 1e-7 * _inside(family, average)
 
     def step(rows: Rows) -> int:
-        rows = rows.with_weight()
         gap = np.abs(family.link.inverse(predictor(rows, point)) - rows.y)
         return int(np.count_nonzero(np.isin(rows.y, ends) & (gap < reach)))
 

@@ -18,7 +18,7 @@ from ogive.solvers.scoring.survey import Totals
 
 # Newton's method squares the error, so once a step changes the variances by no more than this,
 # they are right to about its square. The coefficients, which take one more step, are better still.
-_DRIFT = 1e-4
+_DRIFT = 3e-5
 _MOST_BLOCKED_STEPS = 4
 _MANY_ITERATIONS = 60
 

@@ -11,7 +11,7 @@ from typing import Self, TypeVar
 import numpy as np
 
 from ogive.data.blocks import Blocks, LocalBlocks, add, even_slices
-from ogive.data.columns import Floats
+from ogive.data.columns import Floats, Mask
 from ogive.distributions.families import Family
 from ogive.numerics.basis import Basis
 from ogive.numerics.matrix import Matrix, Rows
@@ -26,7 +26,7 @@ _PIECE_ROWS = 26_000
 
 @dataclass(frozen=True)
 class Likelihood:
-    """A family on blocks of working columns. Calling it makes one pass."""
+    """A family on blocks of working columns, all with some weight. Calling it makes one pass."""
 
     blocks: Blocks[Rows]
     family: Family
@@ -38,7 +38,12 @@ class Likelihood:
         cls, blocks: Blocks[Rows], family: Family, basis: Basis, with_expected: bool = False
     ) -> Self:
         """From blocks of the model's own columns."""
-        working = held(blocks, lambda rows: Rows(basis.apply(rows.x), *rows[1:5]))
+
+        def as_working(rows: Rows) -> Rows:
+            rows = Rows(basis.apply(rows.x), *rows[1:5])
+            return rows if rows.w is None else only(rows, rows.w > 0)
+
+        working = held(blocks, as_working)
         shape = working.first(lambda rows: rows.x if blocks.is_single else rows.x.without_rows())
         return cls(working, family, shape, with_expected)
 
@@ -66,7 +71,6 @@ class Likelihood:
         with_pearson = ends_in_expected and not self.family.fixed_dispersion
 
         def step(rows: Rows) -> tuple[float, Floats, float, tuple[Products, ...]]:
-            rows = rows.with_weight()
             with np.errstate(all="ignore"):
                 deviance, score, *informations = terms(rows.y, predictor(rows, point))
                 weighted = rows.weighted(score)
@@ -100,7 +104,6 @@ class Likelihood:
         family = self.family
 
         def step(rows: Rows) -> Floats:
-            rows = rows.with_weight()
             with np.errstate(all="ignore"):
                 score = family.score(rows.y, predictor(rows, point))
                 return rows.x.transposed_times(rows.weighted(score))
@@ -118,7 +121,6 @@ class Likelihood:
             return np.append(total, rows.x.transposed_times(rows.weighted(score)))
 
         def step(rows: Rows) -> Floats:
-            rows = rows.with_weight()
             with np.errstate(all="ignore"):
                 return np.array([at(rows, point) for point in points])
 
@@ -131,6 +133,15 @@ def held(blocks: Blocks[Rows], transform: Callable[[Rows], Rows]) -> Blocks[Rows
     if blocks.is_single:
         return LocalBlocks([blocks.first(transform)])
     return blocks.keep(transform, lambda rows: rows.x.dense.nbytes + 4 * rows.y.nbytes, _KEPT_BYTES)
+
+
+def only(rows: Rows, is_kept: Mask) -> Rows:
+    """Some of the rows, which still know their place, as a sample needs them to."""
+    if is_kept.all():
+        return rows
+    kept, place = np.flatnonzero(is_kept), rows.place
+    place = place._replace(kept=kept if place.kept is None else place.kept[kept])
+    return rows.take(kept)._replace(place=place)
 
 
 def predictor(rows: Rows, point: Floats) -> Floats:

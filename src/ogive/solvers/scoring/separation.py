@@ -21,7 +21,7 @@ from ogive.numerics.basis import Basis
 from ogive.numerics.least_squares import least_squares
 from ogive.numerics.matrix import Matrix, Rows
 from ogive.numerics.products import cross
-from ogive.solvers.scoring.likelihood import Likelihood, held
+from ogive.solvers.scoring.likelihood import Likelihood, held, only
 from ogive.solvers.scoring.newton import iterates, restricted
 
 # A separated row moves about 1 on the logit scale in each step, and over 0.02 with any link.
@@ -43,8 +43,8 @@ class Separation:
         return _first_signs(z.times(self.directions.T), self.slacks[:, None])
 
     def remaining(self, rows: Rows) -> Rows:
-        """Rows of working columns, with no weight on those that are separated."""
-        return rows._replace(w=rows.weighted(1 - np.abs(self.sides(rows.x))))
+        """The rows of working columns that are not separated."""
+        return only(rows, self.sides(rows.x) == 0)
 
     def followed_by(self, later: Separation, basis: Basis) -> Separation:
         """With the separation that was found, on `basis`, among the remaining rows."""
@@ -88,22 +88,21 @@ def separated_levels(likelihood: Likelihood) -> Separation | None:
     plain = [i for i, c in enumerate(shape.cells) if c.values is None and c.contrast is None]
 
     def step(rows: Rows) -> tuple[Floats, ...]:
-        counted = np.sign(rows.weighted(np.ones(rows.x.size)))
-        both = counted * family.pull(rows.y), counted
-        return tuple(np.array([rows.x.cells[i].totals(v) for v in both]) for i in plain)
+        pull, cells = family.pull(rows.y), [rows.x.cells[i] for i in plain]
+        return tuple(np.array([c.totals(pull), np.bincount(c.codes, None, c.size)]) for c in cells)
 
     direction, blend = np.zeros((2, shape.width))
-    for i, (pulls, counts) in zip(
-        plain, likelihood.blocks.reduce(step) if plain else (), strict=True
-    ):
+    tallies = likelihood.blocks.reduce(step) if plain else ()
+    for i, (pulls, counts) in zip(plain, tallies, strict=True):
         sides = np.sign(pulls) * (np.abs(pulls) == counts)
-        shares = np.abs(sides) * np.random.default_rng(i).uniform(1, 2, len(sides))
-        direction += _by_level(shape, i, sides, counts)
-        blend += _by_level(shape, i, shares, counts)
+        if sides.any():
+            shares = np.abs(sides) * np.random.default_rng(i).uniform(1, 2, len(sides))
+            direction += _by_level(shape, i, sides, counts)
+            blend += _by_level(shape, i, shares, counts)
     if not direction.any():
         return None
     found = Separation(direction[None], np.array([0.5]), blend[None], 0)
-    rows = likelihood.blocks.reduce(lambda r: np.count_nonzero(found.sides(r.with_weight().x)))
+    rows = likelihood.blocks.reduce(lambda r: np.count_nonzero(found.sides(r.x)))
     return replace(found, rows=int(rows))
 
 
@@ -112,7 +111,7 @@ def _by_level(shape: Matrix, which: int, moves: Floats, counts: Floats) -> Float
     span = shape.spans()[which + 1]
     columns = np.flatnonzero((shape.places >= span.start) & (shape.places < span.stop))
     levels, coef = shape.places[columns] - span.start, np.zeros(shape.width)
-    lacking = np.setdiff1d(np.flatnonzero(counts), levels)
+    lacking = np.setdiff1d(np.flatnonzero(counts), levels, assume_unique=True)
     if shape.intercept and len(lacking) == 1:  # the baseline is the intercept less all others
         coef[0] = moves[lacking[0]]
     coef[columns] = moves[levels] - coef[0]
@@ -125,13 +124,13 @@ def find_separation(likelihood: Likelihood, step: Floats, units: Floats) -> Sepa
     Rows that are fitted almost perfectly may move without being separated. A logistic regression
     on the moving rows alone then shows which of them must stay too, and the search narrows.
     """
-    blocks, steps, freedom = likelihood.blocks.map(Rows.with_weight), [step], math.inf
+    blocks, steps, freedom = likelihood.blocks, [step], math.inf
     while True:
         stays = partial(_stays, likelihood.family, np.array(steps))
         axes = _null_space(blocks, stays, units)
         if not 0 < axes.shape[1] < freedom:
             return None
-        found = _within(replace(likelihood, blocks=blocks), axes, stays)
+        found = _within(likelihood, axes, stays)
         if found is None or isinstance(found, Separation):
             return found
         steps, freedom = [*steps, found], axes.shape[1]

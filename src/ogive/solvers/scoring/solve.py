@@ -19,7 +19,7 @@ from ogive.numerics.least_squares import least_squares
 from ogive.numerics.matrix import Rows
 from ogive.solvers.scoring import boundary
 from ogive.solvers.scoring.climb import climb
-from ogive.solvers.scoring.likelihood import Likelihood
+from ogive.solvers.scoring.likelihood import Likelihood, held
 from ogive.solvers.scoring.newton import Iterate, Summit, embedded, iterates, light_steps
 from ogive.solvers.scoring.sample import approach, from_afar, home_in, settled
 from ogive.solvers.scoring.separation import Separation, find_separation, separated_levels
@@ -68,12 +68,14 @@ def solve(
         found = home_in(replace(likelihood, with_expected=True), sample, point)
     elif near is not None:  # the sample seems to be separated
         found = separated_levels(likelihood) or find_separation(likelihood, near.step, start.units)
-    elif is_cheap and first.is_natural:
+    elif likelihood.shape.large_factor() is not None:  # of so many levels, some are likely to be
+        found = separated_levels(likelihood)
+    if found is None and near is None and is_cheap and first.is_natural:
         point = light_steps(likelihood.score, start.point, start.whitener, math.inf, 2)
         start = start._replace(point=point, is_hastened=True)
     summit = found or climb(likelihood, start, totals)
     if isinstance(summit, Separation):
-        rest = solve(likelihood.blocks.map(summit.remaining), family, None, is_cheap)
+        rest = solve(held(likelihood.blocks, summit.remaining), family, None, is_cheap)
         return _at_limit(rest, start, summit)
     if needs_theta:
         return _with_theta(likelihood, start, _theta_by_climb(likelihood, start, summit, totals))

@@ -49,7 +49,8 @@ def from_responses(blocks: Blocks[Rows], family: Family, average: float) -> Star
 
 def _if_well_conditioned(rows: Rows) -> Start | None:
     """Columns that are far from dependent serve as they are, which spares a small fit a fifth."""
-    x = rows.x
+    if (x := rows.x).large_factor() is not None:  # whose levels together all but make the intercept
+        return None
     with np.errstate(all="ignore"):
         whitener = whiten_if_definite(products(x, rows.w).compact(x))
     if whitener is None or not whitener.growth.max(initial=1) < _HARMLESS_GROWTH:

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ogive.data.blocks import Blocks, LocalBlocks, add
-from ogive.data.columns import Floats, Integers
+from ogive.data.columns import Floats, Integers, Mask
 from ogive.distributions.families import Binomial, Family
 from ogive.numerics.least_squares import Counts
 from ogive.numerics.matrix import Matrix, Rows
 from ogive.solvers.scoring.likelihood import weighted_sum
 from ogive.solvers.scoring.newton import Surface
 from ogive.solvers.scoring.pilot import Pilot
+from ogive.solvers.stacked import Stack
 
 # Above this many rows, passes are worth saving.
 MANY_ROWS = 2**16
@@ -117,16 +118,18 @@ def _totals(block: Rows, family: Family) -> Totals:
     weight = len(y) if block.w is None else float(block.w.sum())
     counts = Counts(len(y), block.place.missing, 0.0)
     events, ones = int(np.count_nonzero(y != 0)), int(np.count_nonzero(y == 1))
-    fractions = _fractions(block, family) if events > ones and family.reaches_ends else 0
+    may_be_counts = events > ones and family.reaches_ends
+    fractions = int(np.count_nonzero(is_fraction(block, family))) if may_be_counts else 0
     return Totals(counts, weight, weighted_sum(block, block.y), events, ones, fractions)
 
 
-def _fractions(rows: Rows, family: Family) -> int:
+def is_fraction(rows: Rows | Stack, family: Family) -> Mask:
+    """Whether each count, or number of successes, is not whole."""
     counts = rows.y
     if isinstance(family, Binomial):
         shares = counts % 1  # a response of 0 or 1 is whole, whatever its weight
         counts = rows.weighted(shares) if rows.trials is None else shares * rows.trials
-    return int(np.count_nonzero(np.abs(counts - np.rint(counts)) > 1e-3))
+    return np.abs(counts - np.rint(counts)) > 1e-3
 
 
 def _sample_size(x: Matrix, length: int) -> int:

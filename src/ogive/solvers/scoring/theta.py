@@ -27,7 +27,6 @@ def first_theta(poisson: Likelihood, point: Floats) -> float:
     link = poisson.family.link
 
     def step(rows: Rows) -> tuple[float, float]:
-        rows = rows.with_weight()
         mu = link.inverse(predictor(rows, point))
         return weighted_sum(rows, mu * mu), weighted_sum(rows, (rows.y - mu) ** 2 - rows.y)
 
@@ -46,7 +45,6 @@ class JointLikelihood(Likelihood):
         family = NegativeBinomial(self.family.link, math.exp(min(max(point[-1], -99), 99)))
 
         def step(rows: Rows) -> tuple[float, Floats, Products, Floats, Floats]:
-            rows = rows.with_weight()
             with np.errstate(all="ignore"):
                 eta = predictor(rows, point)
                 terms, mu = family.terms(rows.y, eta, observed), family.link.inverse(eta)
