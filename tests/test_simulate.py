@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from support import reference
@@ -24,17 +26,36 @@ CASES = {
     "coin": lambda r: r.sample([0, 1], 20, replace=True, prob=[0.5, 0.5]),
     "weighted": lambda r: r.sample(7, 30, replace=True, prob=WEIGHTS),
     "weighted_once": lambda r: r.sample(7, 5, prob=WEIGHTS),
+    "weighted_many": lambda r: r.sample(900, 12, prob=np.arange(900) % 7),
+    "weighted_single": lambda r: r.sample(900, 1, prob=range(1, 901)),
+    "weighted_wide": lambda r: r.sample(50, 12, True, np.arange(1, 51) % 7),
+    "in_turn": lambda r: np.r_[
+        r.sample(5),
+        r.rnorm(2),
+        r.sample(3, 4, True),
+        r.sample(70000, 2),
+        r.runif(2),
+        r.sample(9, 1),
+    ],
 }
 
 
 @pytest.mark.parametrize("case", R["cases"])
-def test_the_stream_is_rs(case):
+@pytest.mark.parametrize("most_interpreted", [0, np.inf])
+def test_the_stream_is_rs(case, most_interpreted, monkeypatch):
+    monkeypatch.setattr("ogive.simulation.loops._MOST_INTERPRETED", most_interpreted)
     for seed, expected in zip(R["seeds"], R["cases"][case], strict=True):
         random = og.RRandom(seed)
         values = expected["values"]
         values = values if case == "words" else pytest.approx(values, rel=1e-13)
         assert CASES[case](random).tolist() == values
         assert random.runif(1)[0] == pytest.approx(expected["following"], rel=1e-13)
+
+
+def test_a_stream_goes_on_in_its_copy_and_in_pieces():
+    (random := og.RRandom(1)).sample(10)
+    twin = pickle.loads(pickle.dumps(random))
+    np.testing.assert_array_equal(random.rnorm(70_003), np.r_[twin.rnorm(3), twin.rnorm(70_000)])
 
 
 def test_a_course_example():
@@ -51,6 +72,7 @@ def test_a_regression_problem_is_rs_and_can_be_recovered():
     data = og.make_regression(20_000, truth, noise=0.5, correlation=0.6, seed=1)
     assert dict(og.lm("y ~ a + b", data).coef) == pytest.approx(truth, abs=0.02)
     assert og.cor(data["a"], data["b"]) == pytest.approx(0.6, abs=0.02)
+    assert og.make_regression(2, {"(Intercept)": 3}, noise=0).rows() == [(3,), (3,)]
 
 
 def test_new_responses_follow_the_fit():

@@ -9,7 +9,10 @@ cases <- alist(
   across_16_bits = sample(32775, 20), long = tail(sample(70000), 5), huge = sample(2e7, 10),
   largest = sample(2^31 - 1, 5),
   coin = sample(0:1, 20, TRUE, c(0.5, 0.5)), weighted = sample(7, 30, TRUE, c(1, 3, 1, 2, 3, 1, 0)),
-  weighted_once = sample(7, 5, FALSE, c(1, 3, 1, 2, 3, 1, 0))
+  weighted_once = sample(7, 5, FALSE, c(1, 3, 1, 2, 3, 1, 0)),
+  weighted_many = sample(900, 12, FALSE, 0:899 %% 7), weighted_single = sample(900, 1, FALSE, 1:900),
+  weighted_wide = sample(50, 12, TRUE, 1:50 %% 7),
+  in_turn = c(sample(5), rnorm(2), sample(3, 4, TRUE), sample(70000, 2), runif(2), sample(9, 1))
 )
 seeds <- c(0, 1, 8, -5, 2147483647)
 values <- lapply(cases, function(case) lapply(seeds, function(seed) {

@@ -39,8 +39,8 @@ def make_regression(
     names = [name for name in coef if name != "(Intercept)"]
     if "y" in names:
         raise OgiveError("The response is called 'y'. Give the predictor another name.")
-    slopes = finite_numbers("coef", [coef[name] for name in names])
-    base = finite_numbers("intercept", [intercept, coef.get("(Intercept)", 0)]).sum()
+    given = finite_numbers("coef", [coef.get("(Intercept)", 0), *(coef[name] for name in names)])
+    base, slopes = finite_numbers("intercept", intercept).sum() + given[0], given[1:]
     if not isinstance(noise, Real) or not 0 <= noise < math.inf:
         raise OgiveError(f"noise={noise!r} must be a standard deviation: a number from 0.")
     lowest = -1 / max(len(names) - 1, 1)
@@ -48,8 +48,10 @@ def make_regression(
         raise OgiveError(f"correlation={correlation!r} must be between {lowest:.3g} and 1.")
     seed = int(np.random.default_rng().integers(2**31)) if seed is None else seed
     random = seed if isinstance(seed, RRandom) else RRandom(seed)
-    mixing = np.linalg.cholesky(np.where(np.eye(len(names)), 1.0, correlation))
-    x = mixing @ np.array([random.rnorm(n) for _ in names])
+    n = check_count("n", n, 0, MOST_DRAWS)
+    x = random.rnorm(n * len(names)).reshape(len(names), n)
+    if correlation:
+        x = np.linalg.cholesky(np.where(np.eye(len(names)), 1.0, correlation)) @ x
     y = base + slopes @ x + random.rnorm(n, 0, noise)
     return make_table({**dict(zip(map(str, names), x, strict=True)), "y": y}, "polars")
 

@@ -2,27 +2,37 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.random.bit_generator import ISeedSequence
 from numpy.typing import NDArray
 
 from ogive.data.blocks import even_slices
 from ogive.data.columns import Floats, Integers
 from ogive.data.threads import parallel_map
 from ogive.errors import OgiveError, check_count
+from ogive.simulation import loops
 
 MOST_DRAWS = 2**31 - 1
 _STATE_WORDS, _WARM_UP = 624, 51
 _MOST_SHUFFLED = 10**7  # from a larger population R redraws repeats instead
 _MOST_WEIGHTED = 200  # with more likely values than this R uses an alias table
-_MOST_INTERPRETED = 2000  # a shuffle up to this size is not worth loading the compiler
 _DRAWS_A_TASK = 1 << 16
+
+# The Mersenne Twister's state is filled by repeating x -> 69069 x + 1, modulo 2^32.
+_POWERS = np.full(_WARM_UP + _STATE_WORDS, 69069, np.uint32).cumprod(dtype=np.uint32)
+_OFFSETS = 1 + _POWERS.cumsum(dtype=np.uint32) - _POWERS
+
+
+class _NoSeed(ISeedSequence):
+    """Spares NumPy the work of filling a state that is about to be replaced."""
+
+    def generate_state(self, n_words: int, dtype: Any = None) -> Any:
+        return [0] * n_words
 
 
 class RRandom:
@@ -35,29 +45,41 @@ class RRandom:
 
     def __init__(self, seed: int) -> None:
         seed = check_count("seed", seed, -MOST_DRAWS, MOST_DRAWS) % 2**32
-        # The Mersenne Twister's state is filled by repeating x -> 69069 x + 1, modulo 2^32.
-        powers = np.full(_WARM_UP + _STATE_WORDS, 69069, np.uint32).cumprod(dtype=np.uint32)
-        words = powers * seed + (1 + powers.cumsum(dtype=np.uint32) - powers)
-        bits = np.random.MT19937(0)
-        state = {"key": words[_WARM_UP:].tolist(), "pos": _STATE_WORDS}
-        bits.state = {"bit_generator": "MT19937", "state": state}  # type: ignore[typeddict-item]
-        self._generator = np.random.Generator(bits)
+        key = (_POWERS * seed + _OFFSETS)[_WARM_UP:].tolist()
+        self._bits: Any = np.random.MT19937(_NoSeed())  # type: ignore[arg-type]
+        self._bits.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": _STATE_WORDS}}
+        self._unused: Integers = np.empty(0, np.int64)  # drawn ahead, and next in the stream
+
+    def _words(self, count: int) -> Integers:
+        """The next 32-bit numbers of the stream."""
+        early, self._unused = self._unused[:count], self._unused[count:]
+        words = self._bits.random_raw(count - len(early)).view(np.int64)
+        return np.concatenate([early, words]) if len(early) else words
+
+    def _put_back(self, words: Integers) -> None:
+        self._unused = np.concatenate([words, self._unused])
 
     def _uniform(self, count: int) -> Floats:
-        return _as_uniform(self._words(count))
-
-    def _words(self, count: int) -> NDArray[np.uint32]:
-        return self._generator.integers(2**32, size=count, dtype=np.uint32)
+        return self._drawn(count, 1, _as_uniform)
 
     def _normal(self, count: int) -> Floats:
         """By inversion. One uniform number has too few digits for the tails, so it takes two."""
         from scipy.special import ndtri
 
-        def invert(words: NDArray[np.uint32]) -> Floats:
+        def invert(words: Integers) -> Floats:
             return ndtri(((words[::2] >> 5) + _as_uniform(words[1::2])) * 2.0**-27)
 
-        parts = (self._words(2 * (at.stop - at.start)) for at in even_slices(count, _DRAWS_A_TASK))
-        return np.concatenate(list(parallel_map(invert, parts)))
+        return self._drawn(count, 2, invert)
+
+    def _drawn(self, count: int, words_each: int, convert: Callable[[Integers], Floats]) -> Floats:
+        if count <= _DRAWS_A_TASK:
+            return convert(self._words(words_each * count))
+        slices = even_slices(count, _DRAWS_A_TASK)
+        parts = (self._words(words_each * (at.stop - at.start)) for at in slices)
+        values = np.empty(count)
+        for at, part in zip(slices, parallel_map(convert, parts), strict=True):
+            values[at] = part
+        return values
 
     def runif(self, n: int, min: Any = 0.0, max: Any = 1.0) -> Floats:
         """`n` uniform numbers. `min` and `max` may be lists, which are repeated as needed.
@@ -67,7 +89,7 @@ class RRandom:
         """
         n = check_count("n", n, 0, MOST_DRAWS)
         low, high = _recycled("min", min, n), _recycled("max", max, n)
-        if (high < low).any():
+        if np.count_nonzero(high < low):
             raise OgiveError("min= is above max=. Give the lower end first.")
         return _shifted(self._uniform, n, low, high - low)
 
@@ -79,7 +101,7 @@ class RRandom:
         """
         n = check_count("n", n, 0, MOST_DRAWS)
         centre, spread = _recycled("mean", mean, n), _recycled("sd", sd, n)
-        if (spread < 0).any():
+        if np.count_nonzero(spread < 0):
             raise OgiveError("sd= is negative. Give a standard deviation from 0.")
         return _shifted(self._normal, n, centre, spread)
 
@@ -108,19 +130,19 @@ class RRandom:
             chosen = self._shuffled(total, size)
         return chosen + 1 if values is None else values[chosen]
 
-    def _candidates(self, bits: int, count: int) -> NDArray[np.uint32]:
-        """Numbers of so many bits, made from the upper 16 of each random word."""
-        pieces = self._words(count * (bits // 16 + 1)) >> 16
-        return (pieces[::2] << 16 | pieces[1::2] if bits >= 16 else pieces) & (2**bits - 1)
-
     def _below(self, total: int, size: int) -> Integers:
-        """By rejection. No candidate is drawn that goes unused."""
-        found, done = np.empty(size, np.int64), 0
+        """By rejection, of numbers made from the upper 16 bits of one random word or two."""
+        bits = (total - 1).bit_length()
+        found, done, words_each = np.empty(size, np.int64), 0, bits // 16 + 1
         while done < size:
-            drawn = self._candidates((total - 1).bit_length(), min(size - done, _DRAWS_A_TASK))
-            kept = drawn.compress(drawn < total)
-            found[done : done + len(kept)] = kept
-            done += len(kept)
+            tries = min(int((size - done) * 1.05 * 2**bits / total) + 30, _DRAWS_A_TASK)
+            words = self._words(words_each * tries)
+            drawn = words[::2] & 0xFFFF0000 | words[1::2] >> 16 if bits >= 16 else words >> 16
+            drawn &= 2**bits - 1
+            kept = (drawn < total).nonzero()[0][: size - done]
+            found[done : done + len(kept)] = drawn[kept]
+            if (done := done + len(kept)) == size:
+                self._put_back(words[words_each * (kept[-1] + 1) :])
         return found
 
     def _distinct(self, total: int, size: int) -> Integers:
@@ -130,44 +152,49 @@ class RRandom:
         return np.array(list(found), np.int64)
 
     def _shuffled(self, total: int, size: int) -> Integers:
-        draw = _draw_from if size <= _MOST_INTERPRETED else _compiled_draw_from()
-        pool, left, stop = np.arange(total, dtype=np.int32), total, total - size
-        while left > stop:
-            # Each is accepted at most once, so none goes unused or changes the words that it takes.
-            bits = (left - 1).bit_length()
-            count = min(left - max(stop, 2**15 if bits > 15 else 0), _DRAWS_A_TASK)
-            left = draw(pool, left, 2**bits - 1, self._candidates(bits, count))
+        pool, left, stop = np.arange(total, dtype=np.int32), np.array([total]), total - size
+        while (remaining := int(left[0])) > stop:
+            bits = (remaining - 1).bit_length()
+            tries = min((remaining - stop) * 3 // 2 + 30, _DRAWS_A_TASK)
+            words = self._words(tries * (bits // 16 + 1))
+            used = loops.run(loops.shuffle, size, pool, left, stop, 2**bits - 1, words >> 16)
+            self._put_back(words[used:])
         return pool[stop:][::-1].astype(np.int64)
 
     def _weighted(self, chances: Floats, size: int, replace: bool) -> Integers:
         """By inversion, with the likeliest values first."""
-        if replace and (len(chances) * chances > 0.1).sum() > _MOST_WEIGHTED:
+        if replace and np.count_nonzero(len(chances) * chances > 0.1) > _MOST_WEIGHTED:
             raise OgiveError(
                 f"R's stream is matched for prob= with replacement on up to {_MOST_WEIGHTED} "
                 "values. For more, use numpy.random.Generator.choice."
             )
-        order = np.array(_heap_order(chances.tolist()), np.int64)
-        draws = self._uniform(size)
+        order, draws = np.arange(len(chances)), self._uniform(size)
+        loops.run(loops.heap_sort, 10 * len(order), chances, order)
         if replace:
-            return order[chances[order].cumsum()[:-1].searchsorted(draws)]
-        chosen, mass = np.empty(size, np.int64), 1.0
-        for turn, draw in enumerate(draws):
-            at = chances[order].cumsum()[:-1].searchsorted(mass * draw)
-            chosen[turn], order = order[at], np.delete(order, at)
-            mass -= chances[chosen[turn]]
-        return chosen
+            return order.take(_how_many_below(chances.cumsum()[:-1], draws))
+        chosen = np.empty(size, np.int64)
+        loops.run(loops.draw_by_chance, size * len(order) // 4, chances, draws, chosen)
+        return order.take(chosen)
 
 
-def _as_uniform(words: NDArray[np.uint32]) -> Floats:
+def _how_many_below(edges: Floats, draws: Floats) -> Integers:
+    if len(edges) > 16:
+        return edges.searchsorted(draws)
+    return (edges[:, None] < draws).sum(axis=0, dtype=np.int8)  # which has no branches to miss
+
+
+def _as_uniform(words: Integers) -> Floats:
     """Strictly between 0 and 1."""
-    values = np.multiply(words, 2.0**-32, dtype=np.float64)
-    values[words == 0] = 0.5 / (2**32 - 1)
+    values = words.astype(np.float64)
+    if np.count_nonzero(words) < len(words):
+        values[words == 0] = 2**31 / (2**32 - 1)
+    values *= 2.0**-32
     return values
 
 
-def _shifted(draw: Callable[[int], Floats], n: int, start: Floats, scale: Floats) -> Floats:
+def _shifted(draw: Callable[[int], Floats], n: int, start: Any, scale: Any) -> Floats:
     """`start` plus `scale` times a draw. R spends no random number on a certain value."""
-    if scale.all():
+    if not np.count_nonzero(scale == 0):
         values = draw(n)
     else:
         values, varies = np.zeros(n), np.broadcast_to(scale > 0, n)
@@ -175,44 +202,6 @@ def _shifted(draw: Callable[[int], Floats], n: int, start: Floats, scale: Floats
     values *= scale
     values += start
     return values
-
-
-def _draw_from(pool: NDArray[np.int32], left: int, mask: int, draws: NDArray[np.uint32]) -> int:
-    """Swap each value drawn with the last of the `left` still in the pool; give how many remain."""
-    for draw in draws:
-        at = draw & mask
-        if at < left:
-            left -= 1
-            pool[at], pool[left] = pool[left], pool[at]
-            if left - 1 <= mask >> 1:
-                mask >>= 1
-    return left
-
-
-@cache
-def _compiled_draw_from() -> Callable[..., int]:
-    from ogive.numerics.jit import kernel
-
-    return kernel(_draw_from)
-
-
-def _heap_order(chances: list[float]) -> list[int]:
-    """Positions by falling chance. Equal chances fall as in R only under Williams' heapsort."""
-    heap = list(range(len(chances)))
-
-    def sink(at: int, end: int) -> None:
-        while (child := 2 * at + 1) < end:
-            child += child + 1 < end and chances[heap[child + 1]] < chances[heap[child]]
-            if chances[heap[child]] >= chances[heap[at]]:
-                return
-            heap[at], heap[child], at = heap[child], heap[at], child
-
-    for at in reversed(range(len(heap) // 2)):
-        sink(at, len(heap))
-    for end in reversed(range(1, len(heap))):
-        heap[0], heap[end] = heap[end], heap[0]
-        sink(0, end)
-    return heap
 
 
 def _population(x: Any) -> NDArray[Any]:
@@ -229,13 +218,15 @@ def _chances(prob: Any, total: int, needed: int) -> Floats:
             f"prob= needs a weight from 0 for each of the {total:,} values, and at least "
             f"{needed:,} above 0."
         )
-    return chances / math.fsum(chances)
+    return chances / chances.sum()
 
 
-def _recycled(argument: str, values: Any, n: int) -> Floats:
+def _recycled(argument: str, values: Any, n: int) -> Floats | float:
     """`n` values, or a single one that stands for them all."""
+    if isinstance(values, (float, int)) and abs(values) < 1e308:
+        return float(values)
     given = finite_numbers(argument, values)
-    return given if len(given) == 1 else np.tile(given, -(-n // len(given)))[:n]
+    return np.tile(given, -(-n // len(given)))[:n]
 
 
 def finite_numbers(argument: str, values: Any) -> Floats:
