@@ -13,6 +13,7 @@ from ogive.data.columns import Floats
 from ogive.description.inputs import over_columns
 
 _MOST_COMPARISONS = 2**16  # so many cost less than the rounds of merging that they save
+_PART = 2**16  # values that are sorted by one thread, in its cache
 
 
 class Ranks(NamedTuple):
@@ -72,18 +73,29 @@ def _inversions(values: NDArray[np.uint32]) -> int:
     size = len(values)
     keys = np.full(1 << (size - 1).bit_length(), 2**32 - 2, np.uint32)
     keys[:size] = values << 1  # the last bit will tell which half of a run a value came from
-    width = min(len(keys), max(_MOST_COMPARISONS // len(keys), 8))
-    short = keys.reshape(-1, width).T.copy()
-    place = np.arange(width)
-    is_before = (place[:, None] < place)[..., None]
-    count = int(np.count_nonzero((short[:, None] > short) & is_before))
+    parts = [keys[start : start + _PART] for start in range(0, size, _PART)]
+    return sum(over_columns(_sort_part, parts, size)) + _merge(keys, _PART, size)
+
+
+def _sort_part(keys: NDArray[np.uint32]) -> int:
+    """Inversions within short runs are counted by comparing all pairs."""
+    width = min(len(keys), max(_MOST_COMPARISONS // len(keys), 16))
+    runs, place = keys.reshape(-1, width).T.copy(), np.arange(width)
+    is_inverted = runs[:, None] > runs
+    is_inverted &= (place[:, None] < place)[..., None]
+    return int(np.count_nonzero(is_inverted)) + _merge(keys, width, len(keys))
+
+
+def _merge(keys: NDArray[np.uint32], width: int, size: int) -> int:
+    """Sort ever longer runs, from two of `width`, and count the inversions between their halves."""
+    count = 0
     while width < size:
         runs = keys.reshape(-1, 2 * width)[: -(-size // (2 * width))]
         runs[:, width:] |= 1
         runs.sort()
-        # A value of the second half moves forward by one place for each value that it passes.
         is_second = runs & 1
         runs ^= is_second
+        # A value of the second half moves forward by one place for each value that it passes.
         places = int(is_second.sum(axis=0, dtype=np.uint32).dot(np.arange(2 * width)))
         count += len(runs) * (width * (3 * width - 1) // 2) - places
         width *= 2

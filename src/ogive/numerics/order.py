@@ -15,18 +15,19 @@ from ogive.data.blocks import Blocks
 from ogive.data.columns import Floats, Integers
 
 MARKS_A_BLOCK = 1024
+_MOST_KEPT_BYTES = 2**27  # up to here, blocks in memory are sorted once for both passes
 
 
 class Ordered:
     """The values of some blocks, as if they were sorted. There are `count` of them."""
 
     def __init__(self, blocks: Blocks[Floats]) -> None:
-        self._blocks = blocks
         if blocks.is_single:
             self._marks = blocks.first(_sorted)
             self.count = len(self._marks)
             return
-        marks, counts = zip(*blocks.results(_marked), strict=True)
+        self._blocks = blocks.keep(_sorted, lambda values: values.nbytes, _MOST_KEPT_BYTES)
+        marks, counts = zip(*self._blocks.results(_marked), strict=True)
         values = np.concatenate(marks)
         order = values.argsort()
         self._marks, self._at_least = values[order], np.concatenate(counts)[order].cumsum()
@@ -57,9 +58,8 @@ def _sorted(values: Floats) -> Floats:
     return ordered[: ordered.searchsorted(math.nan)] if has_gaps else ordered
 
 
-def _marked(values: Floats) -> tuple[Floats, Integers]:
-    """Sorted values, and how many values at or below it each of them stands for."""
-    ordered = _sorted(values)
+def _marked(ordered: Floats) -> tuple[Floats, Integers]:
+    """Some of the sorted values, and how many at or below it each of them stands for."""
     count = min(len(ordered), MARKS_A_BLOCK)
     ends = (np.arange(count) * (len(ordered) - 1) // max(count - 1, 1)).astype(np.int32)
     return ordered[ends], np.diff(ends, prepend=np.int32(-1))
@@ -72,8 +72,7 @@ def _from_brackets(blocks: Blocks[Floats], ranks: Integers, lows: Floats, highs:
     for first, last in zip(edges.searchsorted(lows), edges.searchsorted(highs), strict=True):
         is_open[first:last] = True
 
-    def step(values: Floats) -> tuple[Integers, Integers, Floats]:
-        ordered = _sorted(values)
+    def step(ordered: Floats) -> tuple[Integers, Integers, Floats]:
         below, through = ordered.searchsorted(edges), ordered.searchsorted(edges, "right")
         inside = [ordered[through[gap] : below[gap + 1]] for gap in np.flatnonzero(is_open)]
         return below, through, np.concatenate([ordered[:0], *inside])
