@@ -168,6 +168,33 @@ def test_tied_rows_far_from_the_band_still_decide_uniqueness(response, monkeypat
     assert_same(led, led.update())
 
 
-def test_a_factor_of_hundreds_of_levels():
+def test_a_factor_of_hundreds_of_levels(tmp_path):
     data = simulate(3000).with_columns(level=(pl.int_range(3000) % 299).cast(pl.String) + "th")
-    assert_optimal(og.rq("y ~ x + level + g", data, [0.5]))
+    fit = og.rq("y ~ x + level + g", data, [0.5])
+    assert_optimal(fit)
+    fit.save(tmp_path / "fit.json")
+    assert (tmp_path / "fit.json").stat().st_size < 8 * 299**2 * 2
+    assert og.load(tmp_path / "fit.json").tidy().equals(fit.tidy())
+
+
+@pytest.mark.parametrize(("weights", "se"), [(None, "nid"), ("w", "ker"), ("w", "iid")])
+@pytest.mark.parametrize("response", RESPONSES)
+def test_levels_that_are_set_apart_give_the_same_fit(response, weights, se, monkeypatch):
+    data, formulas = simulate(600, response), ["y ~ far + many + g", "y ~ many - 1", "y ~ x:many"]
+    plain = [og.rq(formula, data, [0.04, 0.5], weights=weights, se=se) for formula in formulas]
+    bands = [fit.predict(data[:40], interval="confidence") for fit in plain]
+    monkeypatch.setattr("ogive.numerics.matrix.LARGE_FACTOR", 8)
+    for fit, band in zip(plain, bands, strict=True):
+        apart = fit.update()
+        assert apart.space.has_levels
+        assert_same(apart, fit)
+        assert_allclose(apart.predict(data[:40], interval="confidence"), band, 1e-7, 1e-10)
+        assert_allclose(apart.tidy()["std_error"], fit.tidy()["std_error"], 1e-7)
+
+
+@pytest.mark.parametrize("large_factor", [8, 256])
+def test_a_tau_next_to_zero_with_many_columns(large_factor, monkeypatch):
+    monkeypatch.setattr("ogive.numerics.matrix.LARGE_FACTOR", large_factor)
+    data = simulate(20_000, seed=156)
+    lowest = data.select(pl.col("y").min().over("many"))["y"]
+    assert_allclose(og.rq("y ~ many", data, 1e-12).fitted, lowest, 1e-12)

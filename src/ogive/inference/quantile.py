@@ -9,22 +9,24 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 from scipy.linalg.lapack import dsyevd
 
 from ogive.data.blocks import Blocks
-from ogive.data.columns import Floats, Integers
+from ogive.data.columns import Floats, Integers, Mask
 from ogive.inference import wald
+from ogive.numerics.cholesky import whiten
+from ogive.numerics.compact import Compact, Square, selector
 from ogive.numerics.matrix import Matrix, Rows
 from ogive.numerics.moments import moments
 from ogive.numerics.order import quantiles
 from ogive.numerics.products import Products, products
 from ogive.solvers.quantile.problem import Space, weights_of
 from ogive.solvers.quantile.simplex import Simplex
-from ogive.solvers.quantile.solve import refit_at_random, solve_quantiles
+from ogive.solvers.quantile.solve import refit_at_random, refit_nearby
 
 KINDS = {
     "nid": "nid (a density for each row, from nearby quantiles)",
@@ -32,6 +34,8 @@ KINDS = {
     "ker": "ker (a kernel density for each row)",
     "boot": "boot (refits with random weights)",
 }
+# Below this share of the highest density, what is left in a direction is rounding.
+_NO_DENSITY = 1e-11
 
 
 class Planes(NamedTuple):
@@ -48,14 +52,14 @@ class Planes(NamedTuple):
 class Errors:
     """The covariance of the working coefficients at taus i and j is overlap * root_i root_j'."""
 
-    roots: Floats  # taus x columns x any
+    roots: Floats | tuple[Square, ...]  # for each tau, columns x any
     overlap: Floats
     # For each tau, the whitened directions (as rows) in which no density could be estimated.
-    blind: tuple[Floats, ...]
+    blind: tuple[Square, ...]
     # For each tau, the rows at which the quantiles just above and below it meet or cross.
     flat_rows: tuple[int, ...] = ()
 
-    def covariance(self, place: int) -> Floats:
+    def covariance(self, place: int) -> Square:
         return self.overlap[place, place] * (self.roots[place] @ self.roots[place].T)
 
     def joint(self, roots: Floats) -> Floats:
@@ -81,10 +85,12 @@ def tally(planes: Planes) -> Tally:
     def step(rows: Rows) -> tuple[Floats, Integers, Integers, int]:
         rows = rows.with_weight()
         residuals = _residuals(rows, coefs.T, slacks)
-        is_below = residuals < 0
-        losses = (residuals * (taus[:, None] - is_below)) @ weights_of(rows)
-        crossings = (np.diff(residuals[np.argsort(taus)], axis=0) > 2 * slacks.max()).any(axis=0)
-        return losses, is_below.sum(axis=1), (residuals > 0).sum(axis=1), int(crossings.sum())
+        is_below, crossings = residuals < 0, 0
+        losses = rows.weighted(residuals * (taus[:, None] - is_below)).sum(axis=1)
+        if len(taus) > 1:
+            rises = np.diff(residuals[np.argsort(taus)], axis=0) > 2 * slacks.max()
+            crossings = int(rises.any(axis=0).sum())
+        return losses, is_below.sum(axis=1), (residuals > 0).sum(axis=1), crossings
 
     return Tally(*planes.rows.reduce(step))
 
@@ -106,51 +112,73 @@ def _step(tau: float, count: int) -> float:
 
 def sandwich(planes: Planes, kind: str) -> Errors:
     """The errors of kind "nid", "iid" or "ker"."""
-    whitening = planes.space.whitening
+    space, whitening = planes.space, planes.space.whitening
     shape, is_weighted = planes.rows.first(lambda rows: (rows.x.without_rows(), rows.w is not None))
 
-    def whitened(sums: Products) -> Floats:
-        return whitening.dot(sums.assemble(shape)).dot(whitening.T)
+    def square(sums: Products) -> Square:
+        return sums.compact(shape) if space.has_levels else sums.assemble(shape)
 
-    filling = planes.space.weight * np.eye(len(whitening))
-    root = np.sqrt(filling)
+    root: Any = math.sqrt(space.weight) * _identity(space)  # of the whitened J
     if is_weighted:
-        filling = whitened(planes.rows.reduce(lambda rows: products(rows.x, weights_of(rows) ** 2)))
-        values, vectors = np.linalg.eigh(filling)
-        root = vectors * np.sqrt(np.maximum(values, 0))
+        filling = square(planes.rows.reduce(lambda rows: products(rows.x, weights_of(rows) ** 2)))
+        root = whitening @ filling @ whiten(filling).matrix.T
     flat_rows: tuple[int, ...] = ()
     if kind == "iid":
-        breads = [filling * density for density in _common_densities(planes)]
-    elif kind == "ker":
-        breads = [whitened(each) for each in _kernel_products(planes)]
+        breads = [root @ root.T * density for density in _common_densities(planes)]
     else:
-        sums, flat_rows = _difference_products(planes)
-        breads = [whitened(each) for each in sums]
-    inverses, blind = zip(*map(_invert, breads), strict=True)
-    roots = np.array([whitening.T.dot(inverse).dot(root) for inverse in inverses])
+        if kind == "ker":
+            sums = _kernel_products(planes)
+        else:
+            sums, flat_rows = _difference_products(planes)
+        breads = [whitening @ square(each) @ whitening.T for each in sums]
+    inverted = (
+        _invert_levels(b, space.is_level) if space.has_levels else _invert(b) for b in breads
+    )
+    inverses, blind = zip(*inverted, strict=True)
+    roots: Any = tuple(whitening.T @ inverse @ root for inverse in inverses)
     taus = np.array(planes.taus)
-    return Errors(roots, np.minimum.outer(taus, taus) - taus[:, None] * taus, blind, flat_rows)
+    overlap = np.minimum.outer(taus, taus) - taus[:, None] * taus
+    return Errors(roots if space.has_levels else np.array(roots), overlap, blind, flat_rows)
 
 
-def _invert(bread: Floats) -> tuple[Floats, Floats]:
+def _identity(space: Space) -> Square:
+    width = len(space.sizes)
+    return Compact(np.ones(width), *np.empty((2, 0, width))) if space.has_levels else np.eye(width)
+
+
+def _invert(bread: Floats, largest: float = 0.0) -> tuple[Floats, Floats]:
     """The inverse where there is one, and the directions in which there is none."""
-    values, vectors = dsyevd(bread)[:2]
-    blind = values.searchsorted(1e-13 * values[-1], "right")  # they come in ascending order
+    values, vectors = dsyevd(bread)[:2]  # in ascending order
+    blind = values.searchsorted(_NO_DENSITY * max([largest, *values[-1:]]), "right")
     return (vectors[:, blind:] / values[blind:]).dot(vectors[:, blind:].T), vectors[:, :blind].T
+
+
+def _invert_levels(bread: Compact, is_level: Mask) -> tuple[Square, Square]:
+    """The same, by taking out the levels first, whose block is diagonal."""
+    diagonal, others = bread.diagonal(), np.flatnonzero(~is_level)
+    is_seen = is_level & (diagonal > _NO_DENSITY * diagonal.max())
+    spine = np.divide(1, diagonal, np.zeros(len(bread)), where=is_seen)
+    picks, border = selector(others, len(bread)), bread[others]
+    ways = picks - border * spine
+    inverse, null = _invert(border @ ways.T, diagonal.max())
+    null, is_blind = np.linalg.qr((null @ ways).T)[0].T, is_level & ~is_seen
+    blind = Compact(is_blind * 1.0, picks[: len(null)], null) if is_blind.any() else null
+    away = Compact(np.ones(len(bread)), -null, null)
+    return away @ Compact(spine, ways, inverse @ ways) @ away, blind
 
 
 def _difference_products(planes: Planes) -> tuple[tuple[Products, ...], tuple[int, ...]]:
     """Each row's density from the gap between nearby quantiles (Hendricks and Koenker, 1992)."""
-    steps = [_step(tau, planes.space.count) for tau in planes.taus]
-    nearby = [tau + way * h for tau, h in zip(planes.taus, steps, strict=True) for way in (-1, 1)]
-    found = solve_quantiles(planes.rows, planes.space, nearby, list(planes.coefs.repeat(2, axis=0)))
-    pairs = list(zip(found[::2], found[1::2], steps, strict=True))
+    space, steps = planes.space, [_step(tau, planes.space.count) for tau in planes.taus]
+    nearby = np.array([(tau - h, tau + h) for tau, h in zip(planes.taus, steps, strict=True)])
+    found = refit_nearby(planes.rows, space, nearby, planes.coefs)
+    spans = list(zip(found[:, 1] - found[:, 0], steps, planes.slacks.tolist(), strict=True))
 
     def step(rows: Rows) -> tuple[tuple[Products, ...], tuple[int, ...]]:
         rows, sums, flat_rows = rows.with_weight(), [], []
-        for low, high, h in pairs:
-            gaps = rows.x.times(high.coef - low.coef)
-            is_flat = gaps <= 10 * (low.slack + high.slack)
+        for span, h, slack in spans:
+            gaps = rows.x.times(span)
+            is_flat = gaps <= 20 * (slack + space.rounding(span))
             gaps[is_flat] = np.inf
             sums.append(products(rows.x, rows.weighted(2 * h / gaps)))
             flat_rows.append(int(np.count_nonzero(is_flat)))
@@ -242,7 +270,8 @@ def _density(nearest: _Nearest, slack: float, count: int, width: int) -> float:
     line = Rows(Matrix(np.array([np.ones(wanted), shares]), intercept=True), np.sort(small))
     # This median line is often not unique. Unwhitened and from zero, it is the one quantreg finds.
     simplex = Simplex(line, Space(wanted, wanted, np.eye(2), np.ones(2)))
-    sparsity = float(simplex.first_met(line.x.dense.sum(axis=1) / 2)[1])
+    held = simplex.descend_from_zero(line.x.dense.sum(axis=1) / 2, np.zeros(2)).held
+    sparsity = float(simplex.through(held, line.y)[1])
     return 1 / sparsity if sparsity * np.ptp(shares) > 10 * slack else 0.0
 
 
@@ -257,7 +286,7 @@ def bootstrap(planes: Planes, draws: int, seed: int) -> Errors:
     blind = []
     for root, slack in zip(roots, planes.slacks, strict=True):
         # Ties can pin the plane, so that no refit moves it.
-        vectors, sizes, _ = np.linalg.svd(np.linalg.solve(space.whitening.T, root), False)
+        vectors, sizes, _ = np.linalg.svd(space.root.T @ root, False)
         blind.append(vectors[:, : draws - 1][:, sizes[: draws - 1] <= 10 * slack].T)
     return Errors(roots, np.ones((len(roots),) * 2), tuple(blind))
 
@@ -265,7 +294,7 @@ def bootstrap(planes: Planes, draws: int, seed: int) -> Errors:
 def equal_slopes(errors: Errors, coefs: Floats, first: int) -> tuple[int, float]:
     """The degrees of freedom and F statistic for the coefficients from `first` on being equal."""
     count, width = len(coefs), coefs.shape[1] - first
-    covariance = errors.joint(errors.roots[:, first:]).reshape(count, width, count, width)
+    covariance = errors.joint(np.array(errors.roots)[:, first:]).reshape(count, width, count, width)
     df = (count - 1) * width
     changes = np.diff(np.diff(covariance, axis=0), axis=2).reshape(df, df)
     return df, wald.chi_square(np.diff(coefs[:, first:], axis=0).ravel(), changes) / df

@@ -28,6 +28,7 @@ from ogive.models.coefficients import Coefficients
 from ogive.models.groups import by_group
 from ogive.models.taus import QuantileFit, checked_taus
 from ogive.numerics.basis import Basis
+from ogive.numerics.compact import Square
 from ogive.numerics.least_squares import least_squares
 from ogive.numerics.matrix import Rows
 from ogive.report import summary as layout
@@ -81,7 +82,7 @@ def rq(
 
 def _fit(call: Call, data: ModelData, taus: tuple[float, ...]) -> QuantileModel:
     require_numeric_response(data.design, "rq")
-    start = least_squares(data.rows, refine=False)
+    start = least_squares(data.rows, refine=False, compact=True)
     common = common_fields(call, data, start.counts)
     if not start.basis.rank:
         raise OgiveError("The formula has no coefficient to estimate. Use 'y ~ 1' for a quantile.")
@@ -179,9 +180,14 @@ class QuantileModel(QuantileFit):
     @cached_property
     def _unknown(self) -> Any:
         """Taus x coefficients: whether the standard error could not be estimated."""
-        blind, loadings = self._errors.blind, self.basis.coef(self.space.whitening.T)
-        sizes = np.linalg.norm(loadings, axis=1)
-        return np.array([np.linalg.norm(loadings @ b.T, axis=1) > 1e-6 * sizes for b in blind])
+        whitening, variances = self.space.whitening, self.basis.variances
+        least = 1e-12 * variances(whitening.T @ whitening)
+        return np.array([variances(square) > least for square in self._blind_squares()])
+
+    def _blind_squares(self) -> list[Square]:
+        """For each tau, the form that says how far a row reaches where no density is known."""
+        directions = (blind @ self.space.whitening for blind in self._errors.blind)
+        return [each.T @ each for each in directions]
 
     @property
     def _has_unknown(self) -> bool:
@@ -204,21 +210,21 @@ class QuantileModel(QuantileFit):
             warn(line)
         return self._errors
 
-    def _model_roots(self) -> Floats:
-        roots = np.array([self.basis.coef(root) for root in self._errors.roots])
-        if self._has_unknown:
-            roots[self._unknown] = np.nan
-        return roots
-
     def vcov(self) -> Floats:
         """The covariance of the coefficients at all taus together, in the order of `tidy`."""
-        return self._explained_errors().joint(self._model_roots())
+        errors = self._explained_errors()
+        roots = np.array([self.basis.coef(np.asarray(root)) for root in errors.roots])
+        if self._has_unknown:
+            roots[self._unknown] = np.nan
+        return errors.joint(roots)
 
     def _tests(self) -> dict[str, Floats]:
         """The columns of the table of coefficients, each as taus x coefficients."""
-        roots = self._model_roots()
-        variances = np.einsum("tij,tij,tt->ti", roots, roots, self._errors.overlap)
-        return wald.tests(self._estimates.T, np.sqrt(variances), self.df_residual)
+        squares = map(self._errors.covariance, range(len(self.taus)))
+        variances = np.array([self.basis.variances(square) for square in squares])
+        if self._has_unknown:
+            variances[self._unknown] = np.nan
+        return wald.tests(self._estimates.T, np.sqrt(np.maximum(variances, 0)), self.df_residual)
 
     def tidy(
         self, conf_int: bool = False, level: float = 0.95, exponentiate: bool = False
@@ -298,10 +304,10 @@ class QuantileModel(QuantileFit):
 
     def _std_errors(self, data: ModelData) -> Floats:
         """Of the fitted quantiles, as rows x taus."""
-        basis, errors, whitening = self.basis, self._explained_errors(), self.space.whitening
+        basis, errors = self.basis, self._explained_errors()
         shape = data.rows.first(lambda rows: basis.apply(rows.x.without_rows()))
         forms = [shape.quadratic_form(errors.covariance(i)) for i in range(len(self.taus))]
-        blind = [shape.quadratic_form((b @ whitening).T @ (b @ whitening)) for b in errors.blind]
+        blind = [shape.quadratic_form(square) for square in self._blind_squares()]
 
         def step(rows: Rows) -> Floats:
             z = basis.apply(rows.x)

@@ -12,7 +12,6 @@ import numpy as np
 
 from ogive.data.columns import Floats
 from ogive.numerics.cholesky import Whitener, whiten
-from ogive.numerics.compact import Compact, Square, selector
 from ogive.numerics.matrix import Matrix, Rows
 from ogive.numerics.products import products
 from ogive.solvers.quantile.problem import Space, weights_of
@@ -32,28 +31,30 @@ class _Point(NamedTuple):
         return float(self.below @ self.over + self.above @ self.under)
 
 
-def approach(
-    rows: Rows, space: Space, pull: Floats, start: Floats, share: float, precision: float
-) -> Floats:
-    """Go on until residuals are right to about `precision`.
-
-    `share` is a guess at the share of the weight that lies below the optimum.
-    """
+def approach(rows: Rows, space: Space, pull: Floats, start: Floats, precision: float) -> Floats:
+    """Go on until residuals are right to about `precision`."""
     x, w, coef = rows.x, weights_of(rows), start.copy()
+    totals = x.transposed_times(w)
+    lift = (
+        space.whitening @ totals @ space.whitening
+    )  # raises the plane by about as much everywhere
+    wanted = float(pull @ lift / (totals @ lift)) if totals.any() else 0.5
+    # The share of the weight below the plane. With none on one side, the plane would run away.
     # A slight tilt leads to the lowest of several optima, as the simplex method prefers.
-    pull = pull - 0.02 * share * x.width / x.size * x.transposed_times(w)
+    share = float(np.clip(wanted * (1 - 0.02 * x.width / x.size), 0.01 / x.size, 1 - 0.01 / x.size))
+    pull = pull + (share - wanted) * totals
     residuals = rows.net_y - x.times(start)
     margin = float(np.abs(residuals).mean()) + precision
     over = np.maximum(residuals, 0) + margin
     point = _Point(over, np.maximum(-residuals, 0) + margin, share * w, (1 - share) * w)
     # Keeps steps finite where these rows alone leave a coefficient unbounded.
-    damping = 1e-9 * space.weight / margin * space.sizes**2
+    damping = np.diag(1e-9 * space.weight / margin * space.sizes**2)
     enough = precision * x.width * w.mean()
     for _ in range(_MOST_STEPS):
         if not point.gap() > enough:
             break
         ease = 1 / (point.over / point.below + point.under / point.above)
-        whitener = whiten(_damped(products(x, ease).compact(x), damping))
+        whitener = whiten(products(x, ease).assemble(x) + damping)
         _, guess = _newton(x, pull, point, ease, whitener, -point.over, -point.under)
         target = (_advance(point, guess)[0].gap() / point.gap()) ** 3 * point.gap() / (2 * len(w))
         over_by = (target - guess.below * guess.over) / point.below - point.over
@@ -62,15 +63,6 @@ def approach(
         point, length = _advance(point, step)
         coef += length * change
     return coef
-
-
-def _damped(gram: Square, damping: Floats) -> Square:
-    """With `damping` added to the diagonal, and a large factor still set apart."""
-    if not isinstance(gram, Compact):
-        return gram + np.diag(damping)
-    is_level = gram.spine != 0
-    others = selector(np.flatnonzero(~is_level), len(gram))
-    return gram + Compact(damping * is_level, others, others * damping)
 
 
 def _newton(

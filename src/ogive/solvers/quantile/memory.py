@@ -13,14 +13,16 @@ from ogive.data.threads import parallel_map
 from ogive.numerics.cholesky import whiten
 from ogive.numerics.matrix import Matrix, Rows
 from ogive.numerics.products import products
+from ogive.solvers.quantile.anchored import Anchored
 from ogive.solvers.quantile.bands import Band, Ruler, finish
 from ogive.solvers.quantile.interior import approach
 from ogive.solvers.quantile.problem import Space, Vertex, jitter_size, jittered, weights_of
 from ogive.solvers.quantile.simplex import FEW_COLUMNS, Simplex
 
 
-def is_wide(x: Matrix) -> bool:
-    return x.width > FEW_COLUMNS and x.size > 8 * x.width
+def is_wide(x: Matrix, space: Space) -> bool:
+    """Whether the simplex method needs to be led to the optimum."""
+    return space.has_levels or (x.width > FEW_COLUMNS and x.size > 8 * x.width)
 
 
 def solve_all(
@@ -28,7 +30,7 @@ def solve_all(
 ) -> list[Vertex]:
     """The optimum at each tau for these rows alone. `rough` lets a plane very near it do."""
     totals = rows.x.transposed_times(weights_of(rows))
-    simplex = None if is_wide(rows.x) else Simplex(rows, space)
+    simplex = None if is_wide(rows.x, space) else Simplex(rows, space)
 
     def solve(task: tuple[float, Floats]) -> Vertex:
         tau, start = task
@@ -36,7 +38,7 @@ def solve_all(
             return simplex.solve(tau * totals, start)
         jitter = jitter_size(rows, space, start)
         shaken = rows if rough else jittered(rows, jitter)
-        near = approach(shaken, space, tau * totals, start, tau, jitter / 10)
+        near = _near(shaken, space, tau * totals, start, jitter / 10)
         if rough:
             return Vertex(near)
         return _settle(space, Ruler.of(space, rows.x), shaken, tau * totals, near, 0)
@@ -56,12 +58,18 @@ def solve_band(
         near = _newton(space, rows, pull, start, residuals)
         if near is not None:
             return _settle(space, ruler, rows, pull, near, count)
-    if not is_wide(rows.x):
+    if not is_wide(rows.x, space):
         return Simplex(rows, space).solve(pull, start)
-    near = approach(rows, space, pull, start, 0.5, jitter / 100)
+    near = _near(rows, space, pull, start, jitter / 100)
     if np.abs(rows.x.times(near - start)).max() > 1.5 * np.abs(residuals).max() + 100 * jitter:
         return Vertex(near, slack=jitter)
     return _settle(space, ruler, rows, pull, near, 0)
+
+
+def _near(rows: Rows, space: Space, pull: Floats, start: Floats, precision: float) -> Floats:
+    if space.has_levels:
+        return Anchored(rows, space).approach(pull, start)
+    return approach(rows, space, pull, start, precision)
 
 
 def _newton(
@@ -71,7 +79,7 @@ def _newton(
     x, coef = rows.x, start
     sizes = np.abs(residuals)
     width = float(np.median(sizes[:: 1 + x.size // 5000]))
-    curvature = products(x, rows.weighted(np.multiply(sizes <= width, 0.5))).assemble(x)
+    curvature = products(x, rows.weighted(np.multiply(sizes <= width, 0.5))).compact(x)
     if not (width and curvature.diagonal().all()):
         return None
     whitener, weight = whiten(curvature), float(weights_of(rows).mean())
@@ -96,6 +104,6 @@ def _settle(
     reach = float(np.partition(distances, count)[count]) * (1 + 1e-9)
 
     def solve(rows: Rows, pull: Floats, start: Floats) -> Vertex:
-        return Simplex(rows, space).solve(pull, start)
+        return (Anchored if space.has_levels else Simplex)(rows, space).solve(pull, start)
 
     return finish(LocalBlocks([rows]), ruler, [Band(0.0, near, -reach, reach)], solve, pull)[0]

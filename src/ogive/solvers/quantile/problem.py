@@ -15,26 +15,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from importlib import import_module
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg.blas import dasum
 from scipy.linalg.lapack import dtrtri
 
-from ogive.data.columns import Floats
+from ogive.data.columns import Floats, Mask
 from ogive.numerics.cholesky import Whitener
+from ogive.numerics.compact import Compact, Square, selector
 from ogive.numerics.matrix import Matrix, Rows
 
 # Streams this far apart do not overlap: 2^128 over the golden ratio, as NumPy jumps.
 _JUMP = 0x9E3779B97F4A7C15F39CC0605CEDC835
-
-
-@cache
-def kernels() -> Any:
-    """The compiled loops. A loaded model predicts without them, and so without numba."""
-    return import_module("ogive.solvers.quantile.pivoting")
+# What the simplex method says of a direction, unless it names the row that the plane is held to.
+FREE, UNBOUNDED = -1, -2
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,22 +39,55 @@ class Space:
 
     count: int  # of rows with a weight above zero
     weight: float
-    whitening: Floats  # gives uncorrelated columns with a mean square of 1
+    whitening: Square  # gives uncorrelated columns with a mean square of 1
     sizes: Floats  # the root mean square of each column
 
     @staticmethod
     def of(whitener: Whitener, count: int, weight: float) -> Space:
         whitening = whitener.matrix * np.sqrt(weight)
-        root = dtrtri(whitening, lower=True)[0]
-        return Space(count, weight, whitening, np.sqrt(np.einsum("ij,ij->i", root, root)))
+        root = _inverse(whitening)
+        squares = (root @ root.T).diagonal() if isinstance(root, Compact) else np.vecdot(root, root)
+        return Space(count, weight, whitening, np.sqrt(squares))
+
+    @cached_property
+    def root(self) -> Square:
+        """The inverse of `whitening`."""
+        return _inverse(self.whitening)
+
+    @property
+    def has_levels(self) -> bool:
+        """Whether most columns are the levels of one factor, so that no square array is held."""
+        return isinstance(self.whitening, Compact)
+
+    @cached_property
+    def is_level(self) -> Mask:
+        """Which columns those are."""
+        return getattr(self.whitening, "spine", np.zeros(len(self.sizes))) != 0
 
     def rounding(self, coef: Floats) -> float:
         """About the largest error in a computed residual; above 0 even for the plane y = 0."""
         return 4e-15 * dasum(coef * self.sizes) + 1e-100
 
+    def slack(self, residuals: Floats, coef: Floats) -> float:
+        """A residual within this of zero may count as lying on either side of the plane."""
+        return 1e-10 * self.small_residual(residuals, coef) + self.rounding(coef)
+
     def small_residual(self, residuals: Floats, coef: Floats) -> float:
         """The lowest decile of the sizes that are more than rounding; 0 for a perfect fit."""
-        return kernels().lowest_decile(residuals, 100 * self.rounding(coef))
+        sizes = np.abs(residuals[:: 1 + len(residuals) // 2000])
+        sizes.sort()
+        first = int(sizes.searchsorted(100 * self.rounding(coef), "right"))
+        return float(sizes[first + (len(sizes) - first) // 10]) if first < len(sizes) else 0.0
+
+
+def _inverse(whitening: Square) -> Square:
+    if not isinstance(whitening, Compact):
+        return dtrtri(whitening, lower=True)[0]
+    picks = selector(np.flatnonzero(whitening.spine == 0), len(whitening))
+    rows = picks @ whitening
+    spine = np.divide(1, whitening.spine, np.zeros(len(whitening)), where=whitening.spine != 0)
+    border: Any = np.linalg.solve(rows @ picks.T, picks - rows * spine)
+    return Compact(spine, picks, border)
 
 
 class Vertex(NamedTuple):
@@ -66,7 +95,7 @@ class Vertex(NamedTuple):
 
     coef: Floats
     is_optimal: bool = False
-    slack: float = 0.0  # a residual within this of zero may count as lying on either side
+    slack: float = 0.0
     ray: Floats | None = None
     level: Floats | None = None  # a direction in which the loss stays the same, if there is one
 

@@ -78,6 +78,18 @@ def _within_reach(taus: Sequence[float]) -> list[float]:
     return [min(max(tau, _LEAST_TAU), 1 - _LEAST_TAU) for tau in taus]
 
 
+def refit_nearby(blocks: Blocks[Rows], space: Space, taus: Floats, optima: Floats) -> Floats:
+    """Optima x taus x columns: each of `optima`, moved to each tau in its row of `taus`."""
+    flat, each = _within_reach(taus.ravel().tolist()), taus.shape[1]
+    rows = blocks.first(Rows.with_weight) if blocks.is_single else None
+    if rows is None or space.count > FEW_ROWS or is_wide(rows.x, space):
+        found = solve_quantiles(blocks, space, flat, list(optima.repeat(each, axis=0)))
+        return np.reshape([vertex.coef for vertex in found], (*taus.shape, -1))
+    simplex = Simplex(rows, space)
+    weights, tasks = simplex.w[None].repeat(each, axis=0), np.array(flat).reshape(taus.shape)
+    return np.array(list(map(partial(simplex.refit, weights), tasks, optima)))
+
+
 def refit_at_random(
     blocks: Blocks[Rows],
     space: Space,
@@ -97,14 +109,14 @@ def refit_at_random(
 
     def together(some: Sequence[int]) -> Floats:
         w = np.concatenate([weights(rows, some) for rows in pieces], axis=1).take(used, axis=1)
-        pairs = zip(_within_reach(taus), optima, strict=True)
-        return np.stack([simplex.refit(w, tau, start) for tau, start in pairs], axis=1)
+        pairs = zip(np.outer(_within_reach(taus), np.ones(len(w))), optima, strict=True)
+        return np.stack([simplex.refit(w, same, start) for same, start in pairs], axis=1)
 
     refit, each = by_passes, 1
     if space.count <= FEW_ROWS:
         pieces = list(blocks.results(lambda rows: rows))
         blocks, whole = LocalBlocks(pieces), stack(pieces)
-        if not is_wide(whole.x):
+        if not is_wide(whole.x, space):
             simplex, used = Simplex(whole.with_weight(), space), np.flatnonzero(weights_of(whole))
             refit, each = together, min(50, 1 + 2**16 // len(whole.y))
     # Draw 0 is the jitter's. Large refits use the threads themselves.
