@@ -168,6 +168,7 @@ def test_complexity_from_cross_validation():
         (lambda: plot.calibration(og.rq("foodexp ~ income", ENGEL)), "two or more"),
         (lambda: plot.calibration(CARS), "Give a fitted model"),
         (lambda: plot.candidates("dist ~ speed", CARS, range(50), range(50)), "limit is 100"),
+        (lambda: plot.diagnostics(og.lm("mpg ~ wt", MTCARS), notable=2.5), "whole number"),
         (lambda: plot.complexity(CARS), "needs the columns"),
     ],
 )

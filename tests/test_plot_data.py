@@ -119,6 +119,27 @@ def test_scatter_leaves_out_gaps_and_labels_the_rest():
     assert [(note.get_text(), note.xy) for note in ax.texts] == [("a", (1, 5)), ("d", (4, 8))]
 
 
+def test_formulas_and_expressions_name_the_columns():
+    for arguments, options in (([AIR], {}), ([], {"data": AIR})):
+        (ax,) = drawn(plot.scatter, "log(Wind) ~ Temp", *arguments, by="Month > 6", **options)
+        assert_allclose(points(ax), [AIR["Temp"], np.log(AIR["Wind"])])
+        assert (ax.get_ylabel(), legend(ax)) == ("log(Wind)", ["FALSE", "TRUE"])
+    (ax,) = drawn(plot.box, "Ozone ~ Month", AIR)
+    assert (ax.get_ylabel(), texts(ax.get_xticklabels())) == ("Ozone", list("56789"))
+
+
+def test_several_columns_of_dates_share_an_axis_of_dates():
+    days = np.datetime64("2020-01-01") + 100 * np.arange(20)
+    (ax,) = drawn(plot.box, ["a", "b"], {"a": days, "b": days + 50})
+    assert "2022" in texts(ax.get_yticklabels())
+
+
+def test_a_constant_column_is_named_in_the_correlation_map():
+    with pytest.warns(og.OgiveWarning, match="'one'"):
+        ax, _ = drawn(plot.correlations, GALTON.with_columns(one=1))
+    assert texts(ax.texts)[:3] == ["1.00", "0.46", "NA"]
+
+
 def test_binned_groups_keep_their_own_colours():
     x = np.arange(30_000) % 3
     (ax,) = drawn(plot.scatter, x, np.arange(30_000.0), by=x)
@@ -165,6 +186,15 @@ def test_many_pairs_are_tiles_of_one_axes():
     assert_allclose([np.corrcoef(x, values[1])[0, 1], np.corrcoef(y, values[2])[0, 1]], [1, -1])
 
 
+def test_many_pairs_of_many_rows_are_one_picture_that_keeps_a_lone_row():
+    values = np.random.default_rng(1).normal(size=(9, 20_000))
+    values[[1, 2], 0] = -20, 20
+    (ax,) = drawn(plot.pairs, dict(zip("abcdefghi", values, strict=True)))
+    strength = ax.images[0].get_array()[..., 3].reshape(9, 56, 9, 56)
+    assert strength[2, :5, 1, :5].any() and not strength[2, :30, 1, 5:].any()
+    assert strength[2, 40:, 1, 40:].any() and not strength[1, :, 2].any()
+
+
 def test_long_names_fit_the_figure_and_stay_apart(pyplot):
     names = [f"How satisfied were you with the service that you received? Part {n}" for n in "ABC"]
     data = dict(zip(names, np.eye(3) + 1, strict=True)) | {"level": names}
@@ -182,6 +212,11 @@ def test_long_names_fit_the_figure_and_stay_apart(pyplot):
         (lambda: plot.histogram("child", GALTON, mark="mode"), "must be a number"),
         (lambda: plot.box([None, np.nan]), "nothing to draw"),
         (lambda: plot.scatter([1, 2], [1]), "equal length"),
+        (lambda: plot.scatter([1, 2]), "y= is missing"),
+        (lambda: plot.scatter(GALTON, "parent", "child"), "Pass it as data="),
+        (lambda: plot.box("Sepal Length", IRIS), "Did you mean 'Sepal.Length'"),
+        (lambda: plot.box("Ozone ~ Month + Day", AIR), "one variable on each side"),
+        (lambda: plot.box("poly(Wind, 2)", AIR), "one value a row"),
         (lambda: plot.scatter("parent", "child", GALTON, labels="child"), "limit is 300"),
         (lambda: plot.box(np.arange(3000), by=np.arange(3000)), "limit for groups"),
         (lambda: plot.pairs(pl.DataFrame(np.eye(21))), "limit for pairs"),

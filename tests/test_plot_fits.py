@@ -161,6 +161,17 @@ def test_dates_are_on_a_date_axis():
     assert "Jul" in svg(ax)
 
 
+@pytest.mark.parametrize("day", ["2024-03-01", dt.datetime(2024, 3, 1), dt.date(2024, 3, 1)])
+def test_held_and_marked_dates_may_be_of_any_type(day):
+    data = CARS.with_columns(day=pl.date(2024, 1, 1) + pl.duration(days=pl.int_range(50) ** 2 % 99))
+    fit = og.lm("dist ~ speed + day", data)
+    x, y = drawn(fit.plot, at={"day": day})[0].lines[0].get_data()
+    assert_allclose(y, fit.predict({"speed": x, "day": dt.date(2024, 3, 1)}))
+    (ax,) = drawn(fit.plot, "day", mark={"day": [day]}, data=data.cast({"day": pl.Datetime}))
+    assert_allclose(points(ax)[0], dates.date2num(data["day"]))
+    assert_allclose(ax.lines[-1].get_xdata(), dates.date2num(dt.date(2024, 3, 1)))
+
+
 @pytest.mark.parametrize("data", [None, MTCARS])
 def test_fits_by_group_get_a_panel_each(data):
     fits = og.lm("mpg ~ wt", MTCARS, by="cyl")

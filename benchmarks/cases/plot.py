@@ -1,4 +1,7 @@
-"""Each figure of a million rows, drawn and saved as PNG: the target is 3 s. Fits are not timed."""
+"""Figures, drawn and saved as PNG of 800 x 600 pixels. Fits are not timed.
+
+Those that base R has are timed beside it. Every figure of a million rows has a limit of 3 s.
+"""
 
 import io
 from functools import cache, partial
@@ -7,8 +10,8 @@ import polars as pl
 from matplotlib.figure import Figure
 
 import ogive as og
-from benchmarks.harness import Workload
-from benchmarks.synthetic import regression
+from benchmarks.harness import R, Workload
+from benchmarks.synthetic import SIZES, regression
 
 FORMULA = "y ~ x0 + x1 + f0"
 TAUS = [0.1, 0.5, 0.9]
@@ -36,11 +39,19 @@ OF_DATA = {
     "correlations": og.plot.correlations,
     "candidates": partial(og.plot.candidates, "y ~ x0"),
 }
+IN_R = {
+    "histogram": (partial(og.plot.histogram, "y"), "hist(d$y)"),
+    "density": (partial(og.plot.density, "y"), "plot(density(d$y))"),
+    "box": (partial(og.plot.box, "y ~ f0"), "boxplot(y ~ f0, d)"),
+    "scatter": (partial(og.plot.scatter, "y ~ x0"), "plot(y ~ x0, d)"),
+    "pairs": (partial(og.plot.pairs, columns=["y", "x0", "x1", "x2"]), "pairs(d[1:4])"),
+    "diagnostics": (og.plot.diagnostics, "par(mfrow = c(2, 2)); plot(fit)"),
+}
 
 
 @cache
-def rows():
-    return regression(10**6, 3, levels=[4]).with_columns(count=(pl.col("y") / 2).exp().floor())
+def rows(count=10**6):
+    return regression(count, 3, levels=[4]).with_columns(count=(pl.col("y") / 2).exp().floor())
 
 
 def polynomials(data):
@@ -51,15 +62,31 @@ def wide(_):
     return og.lm("y ~ .", regression(10**6, 20))
 
 
-def workload(name, draw, setup=lambda data: data):
-    def ours(given):
-        draw(given, ax=(figure := Figure(figsize=(8, 6))))
-        figure.savefig(io.BytesIO(), format="png")
+def saved(draw, given):
+    draw(given, ax=(figure := Figure(figsize=(8, 6))))
+    figure.savefig(io.BytesIO(), format="png")
 
+
+def workload(name, draw, setup=lambda data: data):
+    ours = partial(saved, draw)
     return Workload(f"{name}, 1M rows", rows, ours, {}, inputs=("pandas",), setup=setup, limit=3)
 
 
+def beside_r(name, count, draw, code):
+    peer = R(f"png(tempfile(), 800, 600); {code}; dev.off(); NULL", f"fit <- lm({FORMULA}, d)")
+    setup = MODELS["lm"] if name == "diagnostics" else lambda data: data
+    return Workload(
+        f"{name} beside R, {SIZES[count]}",
+        partial(rows, count),
+        partial(saved, draw),
+        {"R": peer},
+        inputs=("pandas",),
+        setup=setup,
+    )
+
+
 WORKLOADS = [
+    *(beside_r(name, count, *job) for count in SIZES for name, job in IN_R.items()),
     *(workload(name, draw) for name, draw in OF_DATA.items()),
     *(
         workload(f"{draw.__name__} of {name}", draw, model)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ogive.data.columns import Floats
-from ogive.data.sources import restarting
+from ogive.data.sources import Source, as_source, restarting
 from ogive.errors import OgiveError, gathered_warnings
 from ogive.explore import charts
 from ogive.explore.charts import Axis, Cloud, Slider, Spec, constant, layer, sentence
@@ -24,20 +24,21 @@ _GRID_POINTS = 150
 _MOST_DEGREE = 12
 
 
-def _fit_each(slider: Slider, fit_at: Callable[[float], Any]) -> tuple[Slider, list[Any]]:
-    """The slider cut down to the first run of places at which the data allow a fit; those fits."""
-    fits: list[Any] = []
+def _at_each(slider: Slider, work: Callable[[float], Any]) -> tuple[Slider, list[Any]]:
+    """The slider cut down to the first run of places at which the data allow a fit; the results."""
+    results: list[Any] = []
     first, refusal = slider.first, None
     for value in slider.values.tolist():
         try:
-            fits.append(fit_at(value))
+            with gathered_warnings():
+                results.append(work(value))
         except OgiveError as error:
-            if fits:
+            if results:
                 break
             first, refusal = first + 1, error
-    if refusal is not None and not fits:
+    if refusal is not None and not results:
         raise refusal
-    return slider._replace(first=first, last=first + len(fits) - 1), fits
+    return slider._replace(first=first, last=first + len(results) - 1), results
 
 
 def _left_out_rmse(fit: Any) -> float:
@@ -48,18 +49,27 @@ def _left_out_rmse(fit: Any) -> float:
 def _curves(
     simple: SimpleRegression,
     slider: Slider,
-    fits: list[Any],
     start: float,
-    scores: Mapping[str, Any],
+    fit_at: Callable[[float, Source], Any],
+    measures: Mapping[str, Callable[[Any], float]],
     drawn: int,
 ) -> Explorer:
-    """The last of `scores` decides the optimum, and the last `drawn` of them are drawn."""
+    """The last of `measures` decides the optimum, and the last `drawn` of them are drawn."""
     cloud, x = Cloud.of(simple.x, simple.y), simple.x.numbers
-    grid = np.linspace(x.min(), x.max(), _GRID_POINTS)
+    grid, order = np.linspace(x.min(), x.max(), _GRID_POINTS), x.argsort()
+    rows = as_source({"x": x[order], "y": simple.y.numbers[order]})  # sorted once for all fits
+
+    def work(value: float) -> tuple[Floats, list[float]]:
+        fit = fit_at(value, rows)
+        return fit.predict({"x": grid}), [measure(fit) for measure in measures.values()]
+
+    slider, results = _at_each(slider, work)
+    curves, values = zip(*results, strict=True)
+    scores = dict(zip(measures, np.array(values, float).T, strict=True))
     columns = {
-        "x": np.tile(grid, len(fits)),
-        "y": np.concatenate([fit.predict({"x": grid}) for fit in fits]),
-        "place": np.arange(len(fits)).repeat(len(grid)),
+        "x": np.tile(grid, len(curves)),
+        "y": np.concatenate(curves),
+        "place": np.arange(len(curves)).repeat(len(grid)),
     }
     *_, (name, deciding) = scores.items()
     best = int(np.argmin(np.nan_to_num(deciding, nan=np.inf)))
@@ -106,13 +116,14 @@ def degree(formula: str, data: Any) -> Explorer:
     <Explorer with the controls degree, reveal; ...>
     """
     simple = simple_regression(formula, data)
-    rows = {"x": simple.x.numbers, "y": simple.y.numbers}
-    slider = Slider("degree", 0, int(np.clip(len(simple.x) - 2, 0, _MOST_DEGREE)), 1)
-    with gathered_warnings():
-        slider, fits = _fit_each(slider, lambda k: lm(f"y ~ poly(x, {k})" if k else "y ~ 1", rows))
-    training = [*map(rmse, fits)]
-    scores = {"training RMSE": training, "leave-one-out RMSE": [*map(_left_out_rmse, fits)]}
-    return _curves(simple, slider, fits, 1, scores, drawn=2)
+    return _curves(
+        simple,
+        Slider("degree", 0, int(np.clip(len(simple.x) - 2, 0, _MOST_DEGREE)), 1),
+        1,
+        lambda k, rows: lm(f"y ~ poly(x, {k})" if k else "y ~ 1", rows),
+        {"training RMSE": rmse, "leave-one-out RMSE": _left_out_rmse},
+        drawn=2,
+    )
 
 
 @restarting
@@ -125,19 +136,19 @@ def span(formula: str, data: Any) -> Explorer:
     """
     from ogive.models.loess import loess
 
-    simple = simple_regression(formula, data)
-    rows = {"x": simple.x.numbers, "y": simple.y.numbers}
-    with gathered_warnings():
-        slider, fits = _fit_each(
-            Slider("span", 1, 20, 0.05), lambda at: loess("y ~ x", rows, span=at)
-        )
-        found = [fit.glance() for fit in fits]
-    scores = {
-        "equivalent parameters": [row["enp"][0] for row in found],
-        "training RMSE": [*map(rmse, fits)],
-        "AICc": [row["aicc"][0] for row in found],
+    measures = {
+        "equivalent parameters": lambda fit: fit.glance()["enp"][0],
+        "training RMSE": rmse,
+        "AICc": lambda fit: fit.glance()["aicc"][0],
     }
-    return _curves(simple, slider, fits, 0.75, scores, drawn=1)
+    return _curves(
+        simple_regression(formula, data),
+        Slider("span", 1, 20, 0.05),
+        0.75,
+        lambda at, rows: loess("y ~ x", rows, span=at),
+        measures,
+        drawn=1,
+    )
 
 
 @restarting

@@ -47,7 +47,8 @@ def rmse(fit: Any, new: Any = None) -> float:
     """The root mean squared error, over the rows that have a response and a prediction."""
     if new is None and fit.call.model == "lm" and fit.call.options["weights"] is None:
         return math.sqrt(fit.deviance / fit.nobs)
-    return math.sqrt(np.nanmean((np.asarray(fit.observed(new)) - point_of(fit, new)) ** 2))
+    point = np.ravel(fit.fitted) if new is None and len(taus_of(fit)) < 2 else point_of(fit, new)
+    return math.sqrt(np.nanmean((np.asarray(fit.observed(new)) - point) ** 2))
 
 
 def distribution_of(fit: Any, new: Any = None) -> Distribution:

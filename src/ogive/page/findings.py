@@ -8,11 +8,11 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
 
 import ogive as og
 from ogive.data.columns import Floats
 from ogive.errors import OgiveError, gathered_warnings, listing
+from ogive.models.glm_summary import is_overdispersed
 from ogive.page.subject import Subject
 from ogive.report.numbers import counted
 
@@ -143,12 +143,9 @@ def _spread_by_fitted(residuals: Floats, fitted: Floats) -> str | None:
 
 def _overdispersion(subject: Subject) -> str | None:
     fit = subject.fit
+    if not is_overdispersed(fit):
+        return None
     ratio, family = fit.pearson_dispersion, fit.family.name
-    if family == "binomial" and fit.is_binary:  # single trials cannot be overdispersed
-        return None
-    pearson = ratio * fit.df_residual
-    if not ratio >= LEAST_RATIO or special.chdtrc(fit.df_residual, pearson) > SIGNIFICANT:
-        return None
     remedy = "quasipoisson or negative_binomial" if family == "poisson" else "quasibinomial"
     narrow = "prediction intervals" if fit.estimates.robust else "standard errors and intervals"
     return (

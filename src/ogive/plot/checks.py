@@ -25,6 +25,7 @@ from ogive.report.numbers import counted
 
 _MOST_QQ_POINTS = 2000
 _MOST_BINS = 1000
+_MOST_NOTABLE = 300
 _COOK_CONTOURS = (0.5, 1.0)
 
 
@@ -56,6 +57,7 @@ def diagnostics(
     ['49', '23', '35']
     """
     only(fit, "diagnostics")
+    notable = check_count("notable", notable, 0, _MOST_NOTABLE)
     if fit.data is None:
         raise OgiveError("A loaded model holds no residuals. Fit it again with update(data=...).")
     rows = used_rows(fit.rows_of(), [])
@@ -144,7 +146,7 @@ def _largest(values: Floats, count: int) -> Integers:
     rows = np.flatnonzero(np.isfinite(values))
     if len(rows) > count > 0:
         rows = rows[np.argpartition(-values[rows], count)[:count]]
-    return rows[np.argsort(-values[rows], kind="stable")][: max(count, 0)]
+    return rows[np.argsort(-values[rows], kind="stable")][:count]
 
 
 def _draw_trend(ax: Axes, x: Floats, y: Floats) -> None:

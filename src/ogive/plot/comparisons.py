@@ -173,7 +173,9 @@ def complexity(fits: Any, test: Any = None, *, label: str = "Model", ax: Target 
 
 def _errors(fits: Any, test: Any) -> tuple[Mapping[str, Any], str]:
     """The columns of `cross_validate`, and what its held-out error is called."""
-    if hasattr(fits, "columns") or (isinstance(fits, Mapping) and "rmse" in fits):
+    if (hasattr(fits, "columns") and not hasattr(fits, "call")) or (
+        isinstance(fits, Mapping) and "rmse" in fits
+    ):
         if not all(name in as_source(fits) for name in ("model", "train_rmse", "rmse")):
             raise OgiveError("A table of errors needs the columns model, train_rmse and rmse.")
         return fits if isinstance(fits, Mapping) else table_columns(fits), "Held out"

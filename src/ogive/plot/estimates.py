@@ -16,7 +16,7 @@ from ogive.inference.forecasts import taus_of
 from ogive.plot import canvas
 from ogive.plot.canvas import Target
 from ogive.plot.points import dodge
-from ogive.plot.rows import named
+from ogive.plot.rows import named, only
 
 # For each series (a fit, or one tau of it), the estimate and the interval of each term.
 Series = dict[str, dict[str, tuple[float, float, float]]]
@@ -136,7 +136,10 @@ def across_taus(
     if not hasattr(fit, "designs") or len(taus_of(fit)) < 2:
         raise OgiveError("across_taus() needs a fit such as og.rq(..., tau=[0.25, 0.5, 0.75]).")
     series = _series(None, fit, level)
-    flat = {} if against is None else next(iter(_series(None, against, level).values()))
+    flat = {}
+    if against is not None:
+        only(against, "across_taus")
+        flat = next(iter(_series(None, against, level).values()))
     shown, taus = _terms(series, terms, intercept=True), np.array(fit.taus)
     axes, order = canvas.panels(ax, len(shown), (3.8, 3.1)), np.argsort(taus)
     for term, panel in zip(shown, axes, strict=True):

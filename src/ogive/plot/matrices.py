@@ -18,7 +18,7 @@ from ogive.description.correlation import correlations as correlation_matrix
 from ogive.errors import OgiveError
 from ogive.plot import canvas
 from ogive.plot.canvas import Target
-from ogive.plot.points import Binned, draw_points, padded
+from ogive.plot.points import MOST_POINTS, Binned, draw_points, padded, pairs_image
 from ogive.plot.variables import Variable, from_source, numeric_names, read
 
 _MOST_IN_PANELS = 8
@@ -96,7 +96,10 @@ def _mosaic(
     """A tile of one Axes for each pair, since hundreds of Axes take seconds to lay out."""
     size, places = len(variables), [variable.positions for variable in variables]
     limits = [padded(values, 0.06) for values in places]
-    panel, binned = canvas.one_panel(ax, (12, 12)), Binned()
+    panel, is_binned = canvas.one_panel(ax, (12, 12)), len(places[0]) > MOST_POINTS
+    if is_binned:
+        image = pairs_image(places, limits, groups, canvas.BLUE)
+        panel.imshow(image, extent=(-0.5, size - 0.5, size - 0.5, -0.5), aspect="auto")
     bars = list(parallel_map(description.histogram, places))
     panel.set(xlim=(-0.5, size - 0.5), ylim=(size - 0.5, -0.5))
     for row, column in np.transpose(np.tril_indices(size)).tolist():
@@ -106,8 +109,9 @@ def _mosaic(
         if row == column:
             _draw_bars(panel, bars[row], to_tile)
             continue
-        style: dict[str, Any] = {"small": True, "binned": binned, "transform": to_tile}
-        draw_points(panel, places[column], places[row], groups, colour=canvas.BLUE, **style)
+        if not is_binned:
+            x, y = places[column], places[row]
+            draw_points(panel, x, y, groups, colour=canvas.BLUE, small=True, transform=to_tile)
         text = f"{matrix[row, column]:z.2f}"
         panel.text(row, column, text, ha="center", va="center", size="small", in_layout=False)
     borders = np.arange(size + 1) - 0.5
@@ -150,8 +154,10 @@ def correlations(
     """
     source = as_source(data)
     names = _chosen(source, columns)
-    values = np.array([from_source(source, name).numbers for name in names]).T
-    matrix = description.cor(values, method=method, use=use)
+    found = description.cor(
+        {n: from_source(source, n).numbers for n in names}, method=method, use=use
+    )
+    matrix = found[:, 1:].to_numpy()
     panel = canvas.one_panel(ax, (6.6, 5.4))
     image = panel.imshow(matrix, cmap="RdBu", vmin=-1, vmax=1, aspect="auto")
     panel.figure.colorbar(image, ax=panel, label=f"{method.capitalize()} correlation", shrink=0.8)
@@ -162,5 +168,7 @@ def correlations(
         style: dict[str, Any] = {"ha": "center", "va": "center", "size": min(80 / len(names), 10)}
         for (row, column), value in np.ndenumerate(matrix):
             ink = "white" if abs(value) > 0.6 else canvas.DARK
-            panel.text(column, row, f"{value:z.2f}", color=ink, **style)
+            panel.text(
+                column, row, "NA" if np.isnan(value) else f"{value:z.2f}", color=ink, **style
+            )
     return panel

@@ -16,7 +16,7 @@ from ogive.description.inputs import is_table
 from ogive.errors import OgiveError
 from ogive.plot import canvas
 from ogive.plot.canvas import Target
-from ogive.plot.variables import Variable, numeric_names, read
+from ogive.plot.variables import Variable, numeric_names, read, sides
 from ogive.report.numbers import format_number
 
 _MOST_BARS = 200  # more are drawn as one outline
@@ -42,11 +42,19 @@ def _samples(x: Any, data: Any, by: Any) -> _Samples:
             raise OgiveError("Name one column of numbers or, without by=, several.")
         data = as_source(data)
         return _Samples({name: read(data, x=name)[0] for name in x}, None, None)
+    if by is None and (named := sides(x, data)):
+        x, by = named
     whole, groups = read(data, x=x, by=by)
     if groups is None:
         return _Samples({whole.name: whole}, whole, None)
     parts = {name: whole[rows] for name, rows in zip(groups.levels, groups.members(), strict=True)}
     return _Samples(parts, whole, groups.name)
+
+
+def _shared_scale(parts: dict[str, Variable]) -> Variable:
+    """Stands for several columns on one axis, which shows dates if they all hold them."""
+    units = [part.unit for part in parts.values()]
+    return Variable("", np.empty(0), units[0] if all(units) else None)
 
 
 @restarting
@@ -63,7 +71,8 @@ def histogram(
     """Counts between the breaks of `og.histogram`. Several columns or groups get a panel each.
 
     Args:
-        x: Values, the name of a column, a list of names, or a table for all its numeric columns.
+        x: Values, the name of a column, a list of names, a table for all its numeric columns, or
+            a formula such as `"y ~ group"`.
         data: The table that names refer to.
         by: Groups, which share their breaks and axes.
         mark: A value to mark in each panel, or `"mean"` or `"median"`.
@@ -151,8 +160,7 @@ def density(
             panel.fill_between(part.placed(curve.x), curve.y, color=colour, alpha=0.15, linewidth=0)
     panel.set_ylim(bottom=0)
     canvas.label(panel, y="Density")
-    if whole is not None:
-        whole.mark_axis(panel.xaxis)
+    (whole or _shared_scale(parts)).mark_axis(panel.xaxis)
     if len(parts) == 1:
         canvas.label(panel, title=f"{curve.n:,} values, bandwidth {format_number(curve.bw)}")
     else:
@@ -182,8 +190,7 @@ def box(x: Any, data: Any = None, *, by: Any = None, ax: Target = None) -> Axes:
     )
     canvas.name_ticks(panel.xaxis, list(parts))
     canvas.label(panel, x=grouper)
-    if whole is not None:
-        whole.mark_axis(panel.yaxis)
+    (whole or _shared_scale(parts)).mark_axis(panel.yaxis)
     return panel
 
 

@@ -7,13 +7,16 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
+from matplotlib.transforms import IdentityTransform, Transform
 
 from ogive.data.columns import Floats, Integers
+from ogive.data.threads import parallel_map
 from ogive.plot import canvas
 from ogive.plot.variables import Variable
 
 MOST_POINTS = 10_000
 _MOST_SHADES = 16
+_SMALL_CELLS, _TILE_PIXELS = 48, 56  # with its margins, a tile has a pixel for every cell
 _JITTER = 0.4  # of the room that a group has at a level
 
 
@@ -42,21 +45,20 @@ def draw_points(
     """Draw rows in the colour of their group, with areas that follow their weights.
 
     Panels that show the same columns share one dict as `binned`, so that each is binned once;
-    those columns must be finite. `style` goes to matplotlib.
+    those columns must be finite. `style` goes to the scatter.
     """
-    palette = to_rgba_array([colour] if groups is None else canvas.colours(len(groups.levels)))
-    codes = np.zeros(len(x), np.int8) if groups is None else groups.codes
+    palette, codes = _coloured(groups, colour, len(x))
     if binned is None and not (finite := np.isfinite(x) & np.isfinite(y)).all():
         x, y, codes = x[finite], y[finite], codes[finite]
         weights = None if weights is None else weights[finite]
     if len(x) > MOST_POINTS:
-        shape = (48, 48) if small else (150, 110)
+        shape = (_SMALL_CELLS,) * 2 if small else (150, 110)
         binned = {} if binned is None else binned
         for values, axis, count in zip((x, y), (ax.xaxis, ax.yaxis), shape, strict=True):
             if (id(values), count) not in binned:
-                binned[id(values), count] = _cells(values, axis, count)
+                binned[id(values), count] = _cells(values, axis.get_transform(), count)
         across, up = binned[id(x), shape[0]], binned[id(y), shape[1]]
-        return _draw_cells(ax, across, up, palette, codes, **style)
+        return _draw_cells(ax, across, up, _shades(across, up, palette, codes))
     area = np.interp(len(x), [50, 500, 5000], [26, 14, 6]) / (2.5 if small else 1)
     alpha = float(np.interp(len(x), [50, 500, 5000], [0.85, 0.55, 0.3]))
     sizes = area if weights is None else np.clip(area * weights / weights.mean(), 2, 10 * area)
@@ -66,9 +68,14 @@ def draw_points(
     return ax.scatter(x, y, sizes, shades, **style)
 
 
-def _draw_cells(
-    ax: Axes, x: _Cells, y: _Cells, palette: Floats, codes: Integers, **style: Any
-) -> Any:
+def _coloured(groups: Variable | None, colour: str, size: int) -> tuple[Floats, Integers]:
+    """The colours in use, and which of them each row has."""
+    if groups is None:
+        return to_rgba_array(colour), np.zeros(size, np.int8)
+    return to_rgba_array(canvas.colours(len(groups.levels))), groups.codes
+
+
+def _shades(x: _Cells, y: _Cells, palette: Floats, codes: Integers) -> Floats:
     """A cell takes the colour of a random one of its rows, and its strength from their count."""
     if len(palette) > _MOST_SHADES:  # neighbours on a ramp, which no eye tells apart
         step = -(-len(palette) // _MOST_SHADES)
@@ -87,16 +94,40 @@ def _draw_cells(
     # A lone row must stay visible beside a cell of thousands.
     strength = np.log(np.maximum(counts, 1)) / np.log(max(counts.max(), 2))
     shades[..., 3] = np.where(counts, 0.25 + (0.65 if len(palette) == 1 else 0.35) * strength, 0)
-    mesh: Any = ax.pcolormesh(x.edges, y.edges, shades, rasterized=True, zorder=0.5, **style)
+    return shades
+
+
+def _draw_cells(ax: Axes, x: _Cells, y: _Cells, shades: Floats) -> Any:
+    mesh: Any = ax.pcolormesh(x.edges, y.edges, shades, rasterized=True, zorder=0.5)
     mesh.get_paths = list  # or a legend in search of a place spends seconds on a path a cell
     mesh.sticky_edges.x.clear()
     mesh.sticky_edges.y.clear()
     return mesh
 
 
-def _cells(values: Floats, axis: Any, count: int) -> _Cells:
+def pairs_image(
+    columns: list[Floats], limits: list[tuple[float, float]], groups: Variable | None, colour: str
+) -> Any:
+    """The binned scatters below the diagonal as one picture, which is drawn far faster."""
+    size, colours = len(columns), _coloured(groups, colour, len(columns[0]))
+    cells = [*parallel_map(lambda x: _cells(x, IdentityTransform(), _SMALL_CELLS), columns)]
+    under = [
+        each.edges.searchsorted(np.linspace(*ends, 2 * _TILE_PIXELS + 1)[1::2])
+        for each, ends in zip(cells, limits, strict=True)
+    ]
+    image = np.zeros((size, _TILE_PIXELS, size, _TILE_PIXELS, 4), np.uint8)
+
+    def fill(row: int) -> None:
+        for column in range(row):
+            shades = np.pad(_shades(cells[column], cells[row], *colours), ((1, 1), (1, 1), (0, 0)))
+            image[row, ::-1, column] = 255 * shades[np.ix_(under[row], under[column])]
+
+    list(parallel_map(fill, range(size)))
+    return image.reshape(size * _TILE_PIXELS, -1, 4)
+
+
+def _cells(values: Floats, scale: Transform, count: int) -> _Cells:
     """The cell of each value, and the edges: even on the axis's scale, whatever that is."""
-    scale = axis.get_transform()
     scaled = scale.transform(values)
     low = scaled.min()
     width = (scaled.max() - low) / (count - 1) or 1 / count

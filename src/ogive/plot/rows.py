@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ogive.data.columns import Floats, Integers
+from ogive.data.columns import Column, Floats, Integers
 from ogive.data.grouping import Grouping
 from ogive.data.sources import as_source
 from ogive.errors import OgiveError, missing_column
@@ -19,7 +19,7 @@ from ogive.formula.parser import parse_formula
 from ogive.formula.prepare import no_rows_left
 from ogive.inference.forecasts import distribution_of, taus_of
 from ogive.plot.canvas import check_panel_count
-from ogive.plot.variables import Variable, joined
+from ogive.plot.variables import Variable, fitted_unit, joined, plain_name
 
 if TYPE_CHECKING:
     from ogive.distributions.base import Distribution
@@ -116,11 +116,6 @@ def predictors_of(designs: Sequence[Design]) -> list[str]:
     return list(dict.fromkeys(name for design in designs for name in design.predictors))
 
 
-def plain_name(node: syntax.Node) -> str:
-    """An expression as a label: a column's name goes without backticks."""
-    return node.value if node.kind == "name" else node.text
-
-
 class UsedRows(NamedTuple):
     """Complete rows of positive weight; `total` counts them before any were dropped at random."""
 
@@ -163,7 +158,7 @@ def used_rows(data: ModelData, names: Sequence[str], most: int = MOST_ROWS) -> U
     if not len(y):
         raise no_rows_left()
     return UsedRows(
-        {n: Variable(n, c, source.time_unit(n)) for n, c in zip(names, columns, strict=True)},
+        {n: _variable(data, n, c) for n, c in zip(names, columns, strict=True)},
         _response(data, y),
         None if (weights == 1).all() else weights,
         offset,
@@ -177,5 +172,8 @@ def _response(data: ModelData, y: Floats) -> Variable:
     assert node is not None and response is not None
     if len(response.columns) > 1:
         return Variable(f"Proportion of {response.columns[0]}", y)
-    is_column = node.kind == "name" and node.value in data.source
-    return Variable(plain_name(node), y, data.source.time_unit(node.value) if is_column else None)
+    return _variable(data, plain_name(node), y)
+
+
+def _variable(data: ModelData, name: str, column: Column) -> Variable:
+    return Variable(name, column, fitted_unit(data.design, name) or data.source.time_unit(name))

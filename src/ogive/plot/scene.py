@@ -35,6 +35,7 @@ class Path(NamedTuple):
 class Scene:
     """The rows to draw, and the new rows (`grid`) at which a fit's curves are worked out."""
 
+    design: Design
     rows: UsedRows
     x: Variable
     groups: Variable | None
@@ -68,7 +69,9 @@ class Scene:
             raise OgiveError(f"mark= needs values of '{self.x.name}', which is on the x axis.")
         first = np.zeros(source.size, np.intp)
         return {
-            name: from_source(source, name) if name in source else self.typical[name][first]
+            name: from_source(source, name, self.design)
+            if name in source
+            else self.typical[name][first]
             for name in (*self.typical, self.x.name)
         }
 
@@ -84,7 +87,7 @@ def scene_of(
     """Choose what was left open, read the rows, and lay a grid that covers the table `reach`."""
     given, names = rows_of(fit, data), predictors_of(fit.designs)
     sample = used_rows(given, names, min(_TYPICAL_FROM, 10**7 // (len(names) + 1))).columns
-    chosen = _held_by_caller({} if at is None else at, names)
+    chosen = _held_by_caller({} if at is None else at, names, given.design)
     limits = dict(_level_limits(fit.designs))
     discrete = [name for name in names if _is_discrete(sample[name], limits.get(name, 0))]
     free = [name for name in _term_columns(fit.designs) if name not in chosen and name != by]
@@ -100,7 +103,7 @@ def scene_of(
     lanes = groups if by in names and by != x else None
     beyond = np.empty(0)
     if reach is not None and not shown.levels and raw.name in (source := as_source(reach)):
-        beyond = from_source(source, raw.name).numbers
+        beyond = from_source(source, raw.name, given.design).numbers
     paths, sources, values = _lay_paths(raw, shown, lanes, x in limits, beyond[np.isfinite(beyond)])
     typical = {name: _typical(sample[name]) for name in names} | chosen
     grid = {name: value.column[np.zeros_like(sources)] for name, value in typical.items()}
@@ -109,7 +112,7 @@ def scene_of(
         grid[lanes.name] = rows.columns[lanes.name].column[sources]
     held = [name for name in names if name not in (x, by)]
     scale = _exposure_scale(fit, rows, held, grid)
-    return Scene(rows, shown, groups, lanes, typical, held, grid, paths, scale)
+    return Scene(given.design, rows, shown, groups, lanes, typical, held, grid, paths, scale)
 
 
 def _exposure_scale(
@@ -131,7 +134,9 @@ def _has_log_link(fit: Any) -> bool:
     return getattr(fit, "links", {}).get("mu") == "log"
 
 
-def _held_by_caller(at: Mapping[str, Any], names: Sequence[str]) -> dict[str, Variable]:
+def _held_by_caller(
+    at: Mapping[str, Any], names: Sequence[str], design: Design
+) -> dict[str, Variable]:
     if not isinstance(at, Mapping):
         raise OgiveError("at= takes a dict with a value for some predictors, as in {'age': 40}.")
     for name in at.keys() - set(names):
@@ -139,7 +144,7 @@ def _held_by_caller(at: Mapping[str, Any], names: Sequence[str]) -> dict[str, Va
     source = as_source(at)
     if source.size > 1:
         raise OgiveError("at= takes one value for each predictor. Use by= for several curves.")
-    return {name: from_source(source, name) for name in at}
+    return {name: from_source(source, name, design) for name in at}
 
 
 def _term_columns(designs: Sequence[Design]) -> list[str]:

@@ -15,10 +15,17 @@ from ogive.errors import OgiveError
 from ogive.plot import canvas
 from ogive.plot.canvas import Target
 from ogive.plot.points import MOST_POINTS, binning_note, draw_points, spread_out
-from ogive.plot.variables import Variable, read
+from ogive.plot.variables import Variable, read, sides
 
 _MOST_LABELS = 300
 _LINE_VERTICES = 40_000
+
+
+def _read(x: Any, y: Any, data: Any, **others: Any) -> list[Any]:
+    """Also takes R's way of naming them: ("y ~ x", data)."""
+    if (y is None or data is None) and (named := sides(x, table := y if data is None else data)):
+        (y, x), data = named, table
+    return read(data, x=x, y=y, **others)
 
 
 def _frame(ax: Axes, x: Variable, y: Variable, groups: Variable | None, **style: str) -> Axes:
@@ -31,12 +38,18 @@ def _frame(ax: Axes, x: Variable, y: Variable, groups: Variable | None, **style:
 
 @restarting
 def scatter(
-    x: Any, y: Any, data: Any = None, *, by: Any = None, labels: Any = None, ax: Target = None
+    x: Any,
+    y: Any = None,
+    data: Any = None,
+    *,
+    by: Any = None,
+    labels: Any = None,
+    ax: Target = None,
 ) -> Axes:
     """One point a row; over 10,000 rows are binned.
 
     Args:
-        x: Values, or the name of a column. Levels are jittered.
+        x: Values, the name of a column, or a formula `"y ~ x"`. Levels are jittered.
         y: The same for the other axis.
         data: The table that names refer to.
         by: Groups, which get a colour each.
@@ -48,7 +61,7 @@ def scatter(
     >>> [text.get_text() for text in ax.texts]
     ['Ann', 'Bo']
     """
-    across, up, groups, names = read(data, x=x, y=y, by=by, labels=labels)
+    across, up, groups, names = _read(x, y, data, by=by, labels=labels)
     labelled = np.empty(0, np.intp) if names is None else _labelled_rows(names)
     panel, xs, ys = canvas.one_panel(ax), spread_out(across, groups), spread_out(up, groups, seed=1)
     draw_points(panel, xs, ys, groups, colour=canvas.BLUE)
@@ -71,7 +84,7 @@ def _labelled_rows(names: Variable) -> Integers:
 
 
 @restarting
-def counts(x: Any, y: Any, data: Any = None, *, ax: Target = None) -> Axes:
+def counts(x: Any, y: Any = None, data: Any = None, *, ax: Target = None) -> Axes:
     """A scatter in which the area of a point shows how often its pair of values occurs.
 
     >>> import ogive as og
@@ -79,7 +92,7 @@ def counts(x: Any, y: Any, data: Any = None, *, ax: Target = None) -> Axes:
     >>> len(ax.collections[0].get_offsets())
     102
     """
-    across, up = read(data, x=x, y=y)
+    across, up = _read(x, y, data)
     panel, xs, ys = canvas.one_panel(ax), across.positions, up.positions
     # A few rows tell cheaply whether there are too many different pairs to draw.
     for rows in (slice(4 * MOST_POINTS), slice(None)):
@@ -104,7 +117,7 @@ def counts(x: Any, y: Any, data: Any = None, *, ax: Target = None) -> Axes:
 
 
 @restarting
-def lines(x: Any, y: Any, data: Any = None, *, by: Any = None, ax: Target = None) -> Axes:
+def lines(x: Any, y: Any = None, data: Any = None, *, by: Any = None, ax: Target = None) -> Axes:
     """One line for each group, through its rows in the order of x.
 
     >>> import ogive as og
@@ -112,7 +125,7 @@ def lines(x: Any, y: Any, data: Any = None, *, by: Any = None, ax: Target = None
     >>> len(ax.collections[0].get_segments())
     16
     """
-    across, up, groups = read(data, x=x, y=y, by=by)
+    across, up, groups = _read(x, y, data, by=by)
     xs, ys = across.positions, up.positions
     members = [np.arange(len(xs))] if groups is None else groups.members()
     paths = []

@@ -9,8 +9,7 @@ import numpy as np
 from ogive.errors import OgiveError
 from ogive.formula.prepare import no_rows_left, prepare
 from ogive.numerics.least_squares import least_squares
-from ogive.plot.rows import plain_name
-from ogive.plot.variables import Variable, joined
+from ogive.plot.variables import Variable, joined, plain_name
 
 
 class SimpleRegression(NamedTuple):

@@ -10,15 +10,20 @@ import numpy as np
 from matplotlib import dates
 
 from ogive.data.columns import Column, Factor, Floats, Integers, is_missing, sort_levels
+from ogive.data.frames import SECONDS
 from ogive.data.labels import number_label
 from ogive.data.sources import Source, as_source
 from ogive.errors import OgiveError, missing_column
+from ogive.formula import times
+from ogive.formula.design import Design
+from ogive.formula.parser import parse_expression, parse_formula
+from ogive.formula.scope import Scope
+from ogive.formula.syntax import Node
 from ogive.formula.values import as_factor
 from ogive.numerics.distinct import Codebook, block_distinct
 from ogive.plot import canvas
 
 MOST_GROUPS = 2000
-_SECONDS = {"day": 86_400, "second": 1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +70,7 @@ class Variable:
         """Numbers in the units of this column as places on its axis."""
         if self.unit is None:
             return numbers
-        return numbers * (_SECONDS[self.unit] / 86_400) + dates.date2num(np.datetime64("1970"))
+        return numbers * (SECONDS[self.unit] / 86_400) + dates.date2num(np.datetime64("1970"))
 
     def text(self, row: int) -> str:
         """One value, in few characters."""
@@ -74,7 +79,7 @@ class Variable:
         value = float(self.column[row])
         if self.unit is None or not np.isfinite(value):
             return number_label(value, 6)
-        moment = np.datetime64(round(value) * _SECONDS[self.unit], "s")
+        moment = np.datetime64(round(value) * SECONDS[self.unit], "s")
         return str(moment).removesuffix("T00:00:00").replace("T", " ")
 
     def grouped(self) -> Variable:
@@ -130,21 +135,32 @@ def joined(pieces: Sequence[Column]) -> Column:
     return Factor(np.concatenate(codes), levels, kind)
 
 
-def from_source(source: Source, name: str) -> Variable:
-    if name not in source:
-        raise missing_column(name, source.names)
-    pieces = source.blocks([name]).results(lambda block: block.columns[name])
-    return Variable(name, joined(list(pieces)), source.time_unit(name))
+def from_source(source: Source, name: str, design: Design | None = None) -> Variable:
+    """One column. For a `design`, dates come in the unit that it learned."""
+    blocks, unit = source.blocks([name]), None if design is None else fitted_unit(design, name)
+    if unit is not None:
+        blocks = blocks.map(times.converter({name: unit}, source))
+    pieces = blocks.results(lambda block: block.columns[name])
+    return Variable(name, joined(list(pieces)), unit or source.time_unit(name))
+
+
+def fitted_unit(design: Design, name: str) -> str | None:
+    return design.scope.learned.get(times.UNITS, {}).get(name)
 
 
 def read(data: Any, **given: Any) -> list[Any]:
     """A Variable for each argument, which names a column of `data` or holds the values itself.
 
-    An argument that is None stays None. Rows with a missing or infinite value are left out.
+    Text may also be an expression such as "log(x)". Optional arguments that are None stay None.
+    Rows with a missing or infinite value are left out.
     """
+    if isinstance(data, str) and hasattr(next(iter(given.values())), "columns"):
+        raise OgiveError("The table comes after the names of its columns. Pass it as data=.")
     source = None if data is None else as_source(data)
     found = {
-        key: _variable(key, value, source) for key, value in given.items() if value is not None
+        key: _variable(key, value, source)
+        for key, value in given.items()
+        if value is not None or key not in ("by", "labels")
     }
     first, *others = found.values()
     for other in others:
@@ -170,12 +186,42 @@ def _usable(variable: Variable) -> Any:
 
 
 def _variable(argument: str, value: Any, source: Source | None) -> Variable:
+    if value is None:
+        raise OgiveError(f"{argument}= is missing. Give values, or the name of a column.")
     if not isinstance(value, str):
         name = str(getattr(value, "name", None) or argument)
         return from_source(as_source({name: value}), name)
     if source is None:
         raise OgiveError(f"{argument}='{value}' names a column. Pass the table as data= too.")
-    return from_source(source, value)
+    return from_source(source, value) if value in source else _computed(source, value)
+
+
+def _computed(source: Source, text: str) -> Variable:
+    try:
+        node, scope = parse_expression(text), Scope()
+    except OgiveError:
+        raise missing_column(text, source.names) from None
+    scope.learn(node, source, {})
+    compute: Any = scope.compile(node)
+    pieces = [*source.blocks(scope.columns(node)).results(lambda block: compute(block.columns))]
+    if not isinstance(pieces[0], Factor | np.ndarray):
+        raise OgiveError(f"'{text}' does not give one value a row. Name a column.")
+    return Variable(text, joined(pieces))
+
+
+def sides(text: Any, data: Any) -> tuple[str, str] | None:
+    """The left and right of a formula such as "y ~ x", if that is what was given as a column."""
+    if not isinstance(text, str) or "~" not in text or data is None or text in as_source(data):
+        return None
+    formula = parse_formula(text)
+    if formula.response is None or formula.terms.kind == "chain":
+        raise OgiveError(f"'{text}' must have one variable on each side, as in 'y ~ x'.")
+    return plain_name(formula.response), plain_name(formula.terms)
+
+
+def plain_name(node: Node) -> str:
+    """An expression as a label: a column's name goes without backticks."""
+    return node.value if node.kind == "name" else node.text
 
 
 def numeric_names(source: Source) -> list[str]:

@@ -86,7 +86,7 @@ def _rq(fit: Any) -> bool:
 
 def _rq_errors(errors: Any) -> bool:
     count = len(errors.blind)
-    is_stack = errors.roots.ndim == 3 and len(errors.roots) == count
+    is_stack = len(errors.roots) == count and all(len(root.shape) == 2 for root in errors.roots)
     return is_stack and _has_shape(errors.overlap, count, count)
 
 

@@ -19,7 +19,7 @@ from ogive.distributions.base import Distribution
 from ogive.distributions.quantiles import Quantiles
 from ogive.errors import OgiveError, check_level
 from ogive.formula.design import Design
-from ogive.inference.forecasts import forecast, point_of, taus_of
+from ogive.inference.forecasts import distribution_of, point_of, taus_of
 from ogive.models.base import Fit, check_prediction
 from ogive.models.call import Call
 from ogive.report.numbers import format_number
@@ -44,15 +44,15 @@ class _Ruler(NamedTuple):
 
     @staticmethod
     def of(fit: Fit, new: Source | None) -> _Ruler:
-        made = forecast(fit, new)
-        if made.distribution is None:
-            ones = np.ones(len(made.point))
-            return _Ruler(np.asarray(made.point), ones, ones, -np.inf * ones, np.inf * ones)
+        if len(taus_of(fit)) == 1:  # one quantile has no spread, so scores are plain distances
+            ones = np.ones(len(point := point_of(fit, new)))
+            return _Ruler(point, ones, ones, -np.inf * ones, np.inf * ones)
+        distribution = distribution_of(fit, new)
         shares = [0, (1 - OWN_LEVEL) / 2, 0.5, (1 + OWN_LEVEL) / 2, 1]
-        least, lower, centre, upper, most = np.asarray(made.distribution.quantile(shares)).T
+        least, lower, centre, upper, most = np.asarray(distribution.quantile(shares)).T
         below, above = centre - lower, upper - centre
         if not (below * above).all():  # counts, whose quantiles may coincide
-            spare = np.where((sd := np.asarray(made.distribution.sd())) == 0, 1, sd)
+            spare = np.where((sd := np.asarray(distribution.sd())) == 0, 1, sd)
             below, above = np.where(below == 0, spare, below), np.where(above == 0, spare, above)
         return _Ruler(centre, below, above, least, most)
 

@@ -10,6 +10,7 @@ import numpy as np
 from ogive.data.columns import Floats
 from ogive.errors import OgiveError, check_level
 from ogive.inference.forecasts import Forecast
+from ogive.validation.conformal import Calibrated
 
 SCORES = ("rmse", "mae", "crps", "log_score", "pinball", "coverage", "width")
 
@@ -41,11 +42,11 @@ class Scorer(NamedTuple):
             if made.tau is not None and self.taus in (None, (made.tau,)):
                 scores[4] = _pinball(error, made.tau)
             return scores
-        taus = self.taus or ((1 - self.level) / 2, 0.5, (1 + self.level) / 2)
-        lower, upper = distribution.interval(self.level)
-        if self.taus is None:
-            quantiles: Any = lower, distribution.quantile(0.5), upper
-        else:
+        central = (1 - self.level) / 2, 0.5, (1 + self.level) / 2
+        lower, _, upper = quantiles = distribution.quantile(central).T
+        if isinstance(distribution, Calibrated):  # whose intervals are exact at any level
+            quantiles[0], quantiles[2] = distribution.interval(self.level)
+        if (taus := self.taus or central) != central:
             quantiles = distribution.quantile(taus).T
         with np.errstate(invalid="ignore"):
             scores[2], scores[4] = distribution.crps(y), 0
