@@ -254,10 +254,12 @@ def test_standard_input(monkeypatch):
 
 def test_bad_input_is_explained(tmp_path):
     (tmp_path / "heights [1].csv").write_text("a\n1\n")
+    (tmp_path / "a.zip").write_bytes(b"PK\3\4")
     assert og.read(tmp_path / "heights [1].csv").height == 1
     for call, message in [
         (lambda: og.read(tmp_path / "hieghts.csv"), "Did you mean 'heights"),
         (lambda: og.read("scheme://table.csv"), "only local files"),
+        (lambda: og.read(tmp_path / "a.zip"), "Unpack it"),
         (lambda: og.read(3), "not a path"),
         (lambda: read(""), "is empty"),
         (lambda: read(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0"), "neither plain text"),
@@ -392,3 +394,14 @@ def test_rows_that_cannot_be_split_are_not_lost_below_a_title():
 def test_names_that_polars_would_take_for_patterns():
     table = scan(io.StringIO("*,^a.*$,ab\n1,x,3\n"))
     assert table.collect(["^a.*$", "*"]).rows() == [("x", 1)]
+
+
+def test_rows_after_the_first_few_also_decide_the_layout():
+    assert read(",b\n" + "".join(f"g{k % 12},2\n" for k in range(40))).columns == ["V1", "b"]
+    assert read("ann,NA\n" * 12 + "bo,1\n" * 20).shape == (32, 2)
+    assert read("a;b\n" + "1.234;2\n" * 15 + "2.345;2,5\n").row(-1) == (2345, 2.5)
+
+
+def test_no_footer_is_offered_that_would_drop_rows_of_data():
+    with pytest.raises(og.OgiveError, match="Line 3 .* or footer= if"):
+        read("x,y\n1,2\n# note\n3,4\n")

@@ -16,6 +16,8 @@ def sheet_as_csv(file: File, sheet: str | int | None) -> File:
     """One sheet, by name or by number from 1, with a line for each of its rows."""
     import fastexcel
 
+    if file.name.lower().endswith(".zip"):  # it starts as a workbook does
+        raise OgiveError(f"'{file.name}' is a ZIP archive. Unpack it, and give the file inside.")
     with file.open() as stream:
         content = stream.read()
         names = fastexcel.read_excel(content).sheet_names
@@ -43,5 +45,6 @@ def _exact(column: pl.Series, numbers: pl.Series) -> pl.Expr:
     """As text, fastexcel rounds numbers to nine decimals and gives every date a time."""
     text, exact = pl.col(column.name), pl.lit(numbers)
     is_rounded = text.cast(pl.Float64, strict=False) != exact
-    dateless = text.str.replace(r"^([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00:00$", "$1")
-    return pl.when(is_rounded).then(exact.cast(pl.String)).otherwise(dateless)
+    is_day = text.str.ends_with(" 00:00:00") & text.str.slice(4).str.starts_with("-")
+    plain = pl.when(is_day).then(text.str.head(-9)).otherwise(text)
+    return pl.when(is_rounded).then(exact.cast(pl.String)).otherwise(plain).alias(column.name)

@@ -83,11 +83,14 @@ def _first_lines(
 
 
 def _is_even(lines: Sequence[str], separator: str) -> bool:
-    """Whether the first line has names all along and later ones are as wide, so none is a title."""
-    _, *names = lines[0].split(separator)
-    later = lines[:: _EVEN_SAMPLE_LINES - 1]
-    is_full = bool(names) and all(map(str.strip, names)) and lines[0][0] != "#"
-    return is_full and all(line.count(separator) == len(names) for line in later)
+    """Whether a few of these lines show all there is: no title, row label or late decimal comma."""
+    first, *names = (name.strip(' "\n') for name in lines[0].split(separator))
+    is_numbered = "".join(lines[1:2]).lstrip('"').startswith(("0", "1"))
+    if not NO_VALUE.isdisjoint(names or [""]) or first[:1] == "#" or not (first or is_numbered):
+        return False
+    sign, start = '"' if separator == "," else ",", "".join(lines[1:_EVEN_SAMPLE_LINES])
+    is_alike = all(it.count(separator) == len(names) for it in lines[:: _EVEN_SAMPLE_LINES - 1])
+    return is_alike and (sign in start or sign not in "".join(lines[1:]))
 
 
 def _encoding(start: bytes, file: str) -> str:

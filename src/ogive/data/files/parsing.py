@@ -157,11 +157,11 @@ def _is_regular(chunk: Chunk, columns: Columns) -> bool:
 
 
 def _may_have_blank_row(columns: Columns) -> bool:
-    blanks = (
-        it.is_null() | (it < "!") if it.dtype == _TEXT else it.is_null() for it in columns.values()
-    )
-    is_full = (not it.has_nulls() and it.dtype != _TEXT for it in columns.values())
-    return not any(is_full) and reduce(and_, blanks).any()
+    def blanks(column: pl.Series) -> pl.Series:
+        return (column < "!").fill_null(True) if column.dtype == _TEXT else column.is_null()
+
+    some = (it.has_nulls() or (it.dtype == _TEXT and blanks(it).any()) for it in columns.values())
+    return all(some) and reduce(and_, map(blanks, columns.values())).any()
 
 
 def _is_even(columns: Columns, layout: Layout, pieces: Iterable[bytes], may_quote: bool) -> bool:
@@ -203,7 +203,8 @@ def _parse_by_row(chunk: Chunk, wanted: Wanted) -> Columns:
             absent = range(len(record.fields), layout.width)
             if not absent or any(at not in layout.blank for at in absent):
                 remaining = chunk.first_line + chunk.lines - record.line
-                option = f"footer={remaining}" if remaining < 20 else "footer="
+                is_below = remaining < 20 and not ends_with_data(chunk.data, layout)
+                option = f"footer={remaining}" if is_below else "footer="
                 raise ragged(record, layout.width, chunk.file.name, option)
             record.fields.extend([""] * len(absent))
         rows.append(record.fields)
