@@ -160,3 +160,9 @@ def test_what_cannot_stream_loads_a_small_frame_and_refuses_a_large_one(data, mo
     for fit in (lambda: og.lm("y ~ x", data, by="g"), lambda: og.loess("y ~ x", data)):
         with pytest.raises(og.OgiveError, match=r"cannot stream.*compute\(\)"):
             fit()
+
+
+def test_a_name_that_two_columns_have_is_refused():
+    data = dd.from_pandas(FRAME[["y", "x", "z"]].set_axis(["y", 1, "1"], axis=1), npartitions=2)
+    with pytest.raises(og.OgiveError, match="Several columns are named '1'"):
+        og.lm("y ~ `1`", data)

@@ -17,7 +17,7 @@ from ogive.data.blocks import Blocks, add, even_slices
 from ogive.data.columns import Block, Column, Factor, is_missing
 from ogive.data.frames import library_of, reader, to_column
 from ogive.data.sources.base import HEAD_ROWS, MOST_LOADED_VALUES, Source, check_loadable
-from ogive.data.sources.memory import DictSource, MemorySource
+from ogive.data.sources.memory import DictSource, MemorySource, check_named_once
 from ogive.data.tables import Library, Table
 from ogive.errors import OgiveError
 
@@ -44,8 +44,7 @@ class DaskSource(Source):
         return self._partitions.frame.copy()
 
     def _label(self, name: str) -> Any:
-        if len(self._labels) < len(self.names) and self.names.count(name) > 1:
-            raise OgiveError(f"Several columns are named '{name}'. Rename all but one.")
+        check_named_once(self, name)
         return self._labels[name]
 
     def specimen(self, name: str) -> Any:

@@ -69,8 +69,7 @@ class MemorySource(Source):
 
     def _reader(self, name: str) -> Reader:
         if name not in self._readers:
-            if len(self._name_set) < len(self.names) and self.names.count(name) > 1:
-                raise OgiveError(f"Several columns are named '{name}'. Rename all but one.")
+            check_named_once(self, name)
             self._readers[name] = reader(self._values(name), name)
         return self._readers[name]
 
@@ -179,6 +178,12 @@ class DictSource(MemorySource):
 
     def _take(self, rows: Integers) -> MemorySource:
         return DictSource({name: take_values(values, rows) for name, values in self.data.items()})
+
+
+def check_named_once(source: Source, name: str) -> None:
+    """Refuse a name that several columns have."""
+    if len(source._name_set) < len(source.names) and source.names.count(name) > 1:
+        raise OgiveError(f"Several columns are named '{name}'. Rename all but one.")
 
 
 def take_values(values: Any, rows: Integers) -> Any:
