@@ -1,55 +1,70 @@
-"""Whole processes, from a CSV file to printed output, beside scripts that do the same."""
+"""Whole processes, from a CSV file to printed output, beside scripts that do the same.
+
+R's scripts read with read.csv, or with fread where the file is long enough to repay loading it.
+"""
 
 import os
 import shlex
 import subprocess
 import sys
-from dataclasses import replace
 
 import polars as pl
 
 import ogive as og
+from benchmarks import harness
 from benchmarks.cases.read import FOLDER, written
-from benchmarks.harness import Workload
+from benchmarks.harness import R, Workload
 from benchmarks.synthetic import SIZES, regression, terms
 
 FORMULA = f"y ~ {terms(5)}"
 BINARY = FORMULA.replace("y", "event")
-PREAMBLE = (
-    "import sys, pandas as pd, statsmodels.formula.api as smf; d = pd.read_csv(sys.argv[1]); "
-)
 # Without cached bytecode, a process would mostly time the compiler.
 ENVIRONMENT = {name: it for name, it in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+STATSMODELS = (
+    "import sys, pandas as pd, statsmodels.formula.api as smf; d = pd.read_csv(sys.argv[1]); "
+    f"print(smf.ols('{FORMULA}', d).fit().summary())"
+)
 
-# The arguments of ogive, and the script.
+# The arguments of ogive, and the script in R, which has the table as `d`.
 JOBS = {
-    "lm": (f"lm '{FORMULA}'", PREAMBLE + f"print(smf.ols('{FORMULA}', d).fit().summary())"),
-    "glm": (
-        f"glm '{BINARY}' --family binomial",
-        PREAMBLE + f"print(smf.logit('{BINARY}', d).fit().summary())",
+    "lm": (f"lm '{FORMULA}'", f"summary(lm({FORMULA}, d))"),
+    "glm": (f"glm '{BINARY}' --family binomial", f"summary(glm({BINARY}, binomial, d))"),
+    "rq": (
+        f"rq '{FORMULA}'",
+        f"summary(quantreg::rq({FORMULA}, 0.5, d, method = 'fn'), se = 'nid')",
     ),
-    "rq": (f"rq '{FORMULA}'", PREAMBLE + f"print(smf.quantreg('{FORMULA}', d).fit().summary())"),
-    "loess": (
-        "loess 'y ~ x0'",
-        PREAMBLE + "from statsmodels.nonparametric.api import lowess; "
-        "print(lowess(d.y, d.x0, frac=0.75, it=0, delta=0.1))",
+    "loess": ("loess 'y ~ x0'", "loess(y ~ x0, d, statistics = if (long) 'none' else 'approx')"),
+    "local_quantile": (
+        "local_quantile 'y ~ x0' --radius 0.5",
+        "summary(d$y - sapply(d$x0, function(at) median(d$y[abs(d$x0 - at) < 0.5])))",
     ),
-    "distreg": (f"distreg '{FORMULA}' --sigma '~ x0'", None),
-    "describe": (
-        "describe",
-        "import sys, pandas as pd; print(pd.read_csv(sys.argv[1]).describe())",
+    "distreg": (
+        f"distreg '{FORMULA}' --sigma '~ x0'",
+        f"library(gamlss); summary(gamlss({FORMULA}, ~ x0, data = d), type = 'qr')",
     ),
+    "describe": ("describe", "summary(d)"),
     "predict": (
         "predict model.json --interval prediction",
-        PREAMBLE + f"p = smf.ols('{FORMULA}', d[:100]).fit().get_prediction(d).summary_frame(); "
-        "d.join(p.iloc[:, [0, 1, 4, 5]]).to_csv(sys.stdout, index=False)",
+        f"p <- cbind(d, predict(lm({FORMULA}, d[1:100, ]), d, interval = 'prediction')); "
+        "if (long) data.table::fwrite(p) else write.csv(p, row.names = FALSE)",
     ),
+    "explore": ("explore 'y ~ x0' -o page.html", None),  # R has nothing like it
 }
 
 
 def python(*arguments):
-    options = {"stdout": subprocess.DEVNULL, "cwd": FOLDER.name, "env": ENVIRONMENT}
-    subprocess.run([sys.executable, *arguments], check=True, **options)
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    command = [sys.executable, *arguments]
+    subprocess.run(command, check=True, cwd=FOLDER.name, env=ENVIRONMENT, **quiet)
+
+
+def rscript(script, path, rows):
+    long = rows > 10**5
+    reader = "data.table::fread" if long else "read.csv"
+    code = f"long <- {str(long).upper()}; d <- {reader}('{path}'); {script}"
+    # The harness cannot stop this process, so it ends itself soon after the harness has given up.
+    quiet = f"stdout = FALSE, stderr = FALSE, timeout = {harness.PATIENCE + 1}"
+    return R(f"""stopifnot(system2('Rscript', c('-e', shQuote("{code}")), {quiet}) == 0)""")
 
 
 def table(rows):
@@ -59,16 +74,20 @@ def table(rows):
 
 
 def workloads(rows):
-    path, data = written(f"process-{rows}", lambda: table(rows))
-    for verb, (line, script) in JOBS.items():
-        workload = Workload(
-            f"ogive {verb}, whole process, {SIZES[rows]}",
-            data,
-            lambda _, line=line: python("-m", "ogive", *shlex.split(line), path),
-            {"script": lambda _, script=script: python("-c", script, path)} if script else {},
-            inputs=("csv",),
-        )
-        yield replace(workload, target=2) if verb == "lm" else workload
+    path, data = written(f"process-{rows}.csv", lambda: table(rows))
+
+    def workload(verb, peers, name="", target=1):
+        def ours(_):
+            python("-m", "ogive", *shlex.split(JOBS[verb][0]), path)
+
+        name = f"ogive {verb}, whole process, {SIZES[rows]}{name}"
+        return Workload(name, data, ours, peers, target, inputs=("csv",))
+
+    if rows == 100:
+        peers = {"script": lambda _: python("-c", STATSMODELS, path)}
+        yield workload("lm", peers, ", beside statsmodels", target=2)
+    for verb, (_, script) in JOBS.items():
+        yield workload(verb, {"Rscript": rscript(script, path, rows)} if script else {})
 
 
 WORKLOADS = [workload for rows in SIZES for workload in workloads(rows)]
