@@ -80,6 +80,13 @@ two_values <- function(formula, ...) suppressWarnings({
 })
 
 printed <- function(...) capture.output(summary(loess(dist ~ speed, cars, statistics = "exact", ...)))
+compared <- function(...) {
+  fits <- lapply(list(...), function(options) {
+    do.call(loess, c(list(dist ~ speed, cars, statistics = "exact"), options))
+  })
+  table <- unclass(do.call(anova, fits))
+  list(options = list(...), rss = table$RSS, statistic = table[[3]][2], p_value = table[[4]][2])
+}
 squares <- residuals(lm(dist ~ speed, cars))^2
 linear <- glm(squares ~ speed, Gamma("log"), cars, control = list(epsilon = 1e-14, maxit = 100))
 
@@ -90,6 +97,11 @@ write_reference(list(
     two_values("mpg ~ am", span = 1.1), two_values("mpg ~ wt + am", span = 0.75),
     two_values("mpg ~ am + wt + hp", span = 1.5, surface = "direct"),
     two_values("mpg ~ wt + am", span = 1, family = "symmetric")
+  ),
+  anova = list(
+    compared(list(degree = 1), list(span = 0.4)),
+    compared(list(span = 0.5, surface = "direct"), list(span = 2)),
+    compared(list(degree = 0, family = "symmetric"), list(span = 0.5, family = "symmetric"))
   ),
   summaries = list(printed(), printed(family = "symmetric", surface = "direct")),
   variance = list(

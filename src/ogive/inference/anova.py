@@ -22,7 +22,7 @@ def anova(*fits: Any, type: int | str = 1, test: str | None = None) -> Table:
     """Test each term of one fit, or each of several nested fits against the one before.
 
     Args:
-        fits: One lm or glm fit, or nested fits on the same rows.
+        fits: One lm or glm fit, or nested fits on the same rows, which may also be loess fits.
         type: For one fit. 1 tests each term after those before it, 2 after all terms that do not
             contain it, and 3 after all others.
         test: "F", "LRT" or "Wald". The default is R's (for types 2 and 3, that of `car::Anova`).

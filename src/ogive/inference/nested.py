@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ogive.data.tables import Table, from_rows
-from ogive.errors import OgiveError, listing
+from ogive.errors import OgiveError, check_choice, listing
 from ogive.inference import wald
 from ogive.inference.protocols import has_theta, model_name
 from ogive.inference.term_tests import Change, Submodels, choose_test, deviance_test, scaled_test
@@ -25,6 +25,8 @@ def compare(fits: Sequence[Any], test: str | None) -> Table:
     model = fits[0].call.model
     if model == "rq":
         return _table(fits, lambda fit: {}, _by_names)
+    if model == "loess":
+        return _compare_smooths(fits, test)
     if model == "distreg" or any(map(has_theta, fits)):
         return _table(fits, lambda fit: {"log_lik": fit._glance()["log_lik"]}, _by_likelihood)
     largest = min(fits, key=_df_residual)
@@ -41,6 +43,26 @@ def compare(fits: Sequence[Any], test: str | None) -> Table:
         return {"df": change.df, fall: change.deviance, **found}
 
     return _table(fits, lambda fit: {level: fit.deviance}, by_deviance)
+
+
+def _compare_smooths(fits: Sequence[Any], test: str | None) -> Table:
+    """The approximate F test of Cleveland and Devlin (1988), by the scale of the roughest fit."""
+    check_choice("test", test, (None, "F"))
+    roughest = max(fits, key=lambda fit: fit.traces.enp)
+
+    def by_traces(smaller: Any, larger: Any) -> Row:
+        first, second = (fit.traces.delta1 for fit in (smaller, larger))
+        squares = abs(first**2 / smaller.df_residual - second**2 / larger.df_residual)
+        fall, change = smaller.deviance - larger.deviance, first - second
+        df = change**2 / squares if abs(change) > 1e-6 else math.nan
+        statistic = max(fall / change, 0) / roughest.sigma**2 if df > 0 else math.nan
+        p_value = float(wald.f_p_value(statistic, df, roughest.df_residual))
+        return {"df": df, "sumsq": fall, "statistic": statistic, "p_value": p_value}
+
+    def own(fit: Any) -> Row:
+        return {"term": str(fit.call), "enp": fit.traces.enp, "rss": fit.deviance}
+
+    return _table(fits, own, by_traces)
 
 
 def _df_residual(fit: Any) -> int:
@@ -66,10 +88,10 @@ def _table(
 
 def _check_comparable(fits: Sequence[Any]) -> None:
     first, names = fits[0], [model_name(fit, "anova") for fit in fits]
-    if len(set(names)) > 1 or names[0] not in ("lm", "glm", "rq", "distreg"):
+    if len(set(names)) > 1 or names[0] not in ("lm", "glm", "rq", "distreg", "loess"):
         raise OgiveError(
-            f"anova() compares fits of one kind (lm, glm, rq or distreg), not {listing(names)}. "
-            "cross_validate() compares any fits."
+            f"anova() compares fits of one kind (lm, glm, rq, distreg or loess), not "
+            f"{listing(names)}. cross_validate() compares any fits."
         )
     for fit in fits[1:]:
         if fit.nobs != first.nobs:
