@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import r_data, reference
 
 import ogive as og
-from ogive.solvers.local import neighbourhoods, ordering, statistics
+from ogive.solvers.local import ordering, statistics
 
 R = reference("loess")
 CARS = r_data("cars")
@@ -89,16 +89,21 @@ def test_sparse_sums_equal_dense_ones(formula, options, monkeypatch):
     assert_allclose(results(), dense, rtol=1e-9)
 
 
-@pytest.mark.parametrize(
-    "formula, digits", [("y ~ a", 9), ("y ~ a + b", 7), ("y ~ a + b + c + d", 5)]
-)
-def test_direct_surface_of_many_rows_needs_no_whole_smoother(formula, digits, monkeypatch):
-    options = {"surface": "direct", "span": 0.5, "weights": np.arange(700) % 9}
-    exact = four_traces(og.loess(formula, wavy(700, 4), **options))
-    monkeypatch.setattr(statistics, "WHOLE_SMOOTHER_ROWS", 100)
-    found = four_traces(og.loess(formula, wavy(700, 4), **options))
-    assert_allclose(found[:3], exact[:3], rtol=1e-10)
-    assert_allclose(found[3], exact[3], rtol=10.0**-digits)
+@pytest.mark.parametrize("case", R["anova"], ids=lambda case: str(case["options"]))
+def test_anova_equals_r(case):
+    table = og.anova([og.loess("dist ~ speed", CARS, **options) for options in case["options"]])
+    assert_allclose(table["rss"], case["rss"], rtol=1e-7)
+    for name in ("statistic", "p_value"):
+        assert_allclose(table[name], [np.nan, case[name]], rtol=1e-7)
+
+
+def test_anova_tests_each_smooth_against_the_one_before():
+    fits = [og.loess("dist ~ speed", CARS, span=span) for span in (2, 0.75, 0.4, 0.4)]
+    table = og.anova(*fits)
+    assert table.row(2) == og.anova(*fits[1:3]).row(1)
+    assert np.isnan(table["p_value"][3])
+    with pytest.raises(og.OgiveError, match="different rows"):
+        og.anova(fits[0], fits[1].update(subset="speed > 4"))
 
 
 @pytest.mark.parametrize("case", R["two_values"], ids=lambda c: f"{c['formula']} {c['options']}")
@@ -265,12 +270,6 @@ def test_a_stream_is_gathered_or_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("ogive.data.sources.base.MOST_LOADED_VALUES", 20)
     with pytest.raises(og.OgiveError, match=r"loess\(\) cannot stream"):
         og.loess("dist ~ speed", pl.scan_parquet(path))
-
-
-def test_too_many_local_fits_are_refused(monkeypatch):
-    monkeypatch.setattr(neighbourhoods, "MOST_PAIRS", 1000)
-    with pytest.raises(og.OgiveError, match='limit.*surface="interpolate"'):
-        og.loess("dist ~ speed", CARS, surface="direct")
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,11 @@ class LocalQuantileModel(QuantileFit):
                 f"The prediction is NaN for {counted(count, 'row')} with no data within "
                 f"radius={self.window.radius:g}. Use a larger radius."
             )
-        return rows.scatter(values).reshape(rows.size, len(shifts), len(self.taus)).swapaxes(0, 1)
+        return (
+            rows.place.scatter(values)
+            .reshape(rows.place.size, len(shifts), len(self.taus))
+            .swapaxes(0, 1)
+        )
 
     def _quantiles(self, data: ModelData) -> Floats:
         return self._shifted(data, [0.0])[0]

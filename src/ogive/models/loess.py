@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -25,16 +26,22 @@ from ogive.models.base import (
 )
 from ogive.models.call import Call
 from ogive.models.groups import by_group
+from ogive.numerics.least_squares import Counts
+from ogive.numerics.matrix import Place
 from ogive.report import summary as layout
 from ogive.report.numbers import counted, format_number
 from ogive.solvers.local import spans, statistics
 from ogive.solvers.local.cells import CELL_SHARE
-from ogive.solvers.local.smooth import ROBUST_ITERATIONS, Sample, Settings, Smooth
+from ogive.solvers.local.neighbourhoods import Neighbourhoods
+from ogive.solvers.local.ordering import put_back
+from ogive.solvers.local.smooth import ROBUST_ITERATIONS, Sample, Settings, Smooth, Undetermined
 from ogive.solvers.local.statistics import Covariance, Smoother, Traces
 from ogive.solvers.local.surface import Direct, Interpolated
 
 if TYPE_CHECKING:
     from ogive.distributions.base import Distribution
+
+_MOST_FITTED_AT_ONCE = 2000
 
 
 @restarting
@@ -81,49 +88,69 @@ def loess(
         return by_group(call, data, by)
     prepared = call.prepare(data)
     require_numeric_response(prepared.design, "loess")
-    work = _smooth(call, prepared)
-    fit = LoessModel(
-        **common_fields(call, prepared, work.rows.counts),
-        span=work.smooth.settings.span,
-        surface=(Direct if surface == "direct" else Interpolated).of(work.smooth),
-    )
-    vars(fit)["_work"] = work
-    for axis in work.smooth.near.idle_squares:
+    problem = _Problem.of(call, prepared)
+    found, near, work = problem.begun()
+    fit = LoessModel(**common_fields(call, prepared, problem.counts), span=near.span, surface=found)
+    if work is not None:
+        vars(fit)["_work"] = work
+    for axis in near.idle_squares:
         warn(
-            f"'{work.labels[axis]}' has only two values, so the curve between them is arbitrary. "
-            "Use degree=1 for a straight line, or by= for a smooth at each value."
+            f"'{problem.labels[axis]}' has only two values, so the curve between them is "
+            "arbitrary. Use degree=1 for a straight line, or by= for a smooth at each value."
         )
     return fit
 
 
-class _Work(NamedTuple):
-    """The training rows and the local fits to them, which a saved model does without."""
+class _Problem(NamedTuple):
+    """The training rows, and how to smooth them. The span is NaN if it is to be chosen."""
 
-    rows: nearby.Gathered
+    sample: Sample
+    settings: Settings
+    labels: list[str]
+    counts: Counts
+    place: Place
+
+    @staticmethod
+    def of(call: Call, data: ModelData) -> _Problem:
+        advice = "Use by= for a smooth in each group, or lm() with ns() for more terms."
+        labels, options = nearby.predictor_labels(data.design, "loess()", advice), call.options
+        period = nearby.periods(options["period"], labels)
+        rows = nearby.gather(data, "loess()", data.design)
+        settings = Settings(
+            math.nan if options["span"] == "auto" else float(options["span"]),
+            int(options["degree"]),
+            robust=options["family"] == "symmetric",
+            direct=options["surface"] == "direct",
+        )
+        sample = Sample.of(rows.x, rows.y, rows.w, period, options["normalize"])
+        return _Problem(sample, settings, labels, rows.counts, rows.place)
+
+    def begun(self) -> tuple[Interpolated | Direct, Neighbourhoods, _Work | None]:
+        """What predictions need. A large direct surface leaves the fits at its rows for later."""
+        settings = self.settings
+        needs_rows = settings.robust or math.isnan(settings.span)
+        if settings.direct and not needs_rows and self.counts.rows > _MOST_FITTED_AT_ONCE:
+            with suppress(Undetermined):
+                surface = Direct.without_fitting(self.sample, settings)
+                return surface, surface.near, None
+        work = self.solved()
+        return (Direct if settings.direct else Interpolated).of(work.smooth), work.smooth.near, work
+
+    def solved(self) -> _Work:
+        fit = spans.best_smooth if math.isnan(self.settings.span) else spans.smooth_or_explain
+        found = fit(self.sample, self.settings, self.labels)
+        return _Work(self.place, found, Smoother(found))
+
+
+class _Work(NamedTuple):
+    """The local fits to the training rows, which a saved model does without."""
+
+    place: Place
     smooth: Smooth
     smoother: Smoother
-    labels: list[str]
 
     def per_row(self, values: Floats) -> Floats:
-        return self.rows.scatter(self.smooth.sample.in_given_order(values))
-
-
-def _smooth(call: Call, data: ModelData) -> _Work:
-    advice = "Use by= for a smooth in each group, or lm() with ns() for more terms."
-    labels, options = nearby.predictor_labels(data.design, "loess()", advice), call.options
-    period = nearby.periods(options["period"], labels)
-    rows = nearby.gather(data, "loess()", data.design)
-    sample = Sample.of(rows.x, rows.y, rows.w, period, options["normalize"])
-    is_auto = options["span"] == "auto"
-    settings = Settings(
-        math.nan if is_auto else float(options["span"]),
-        int(options["degree"]),
-        robust=options["family"] == "symmetric",
-        direct=options["surface"] == "direct",
-    )
-    fit = spans.best_smooth if is_auto else spans.smooth_or_explain
-    found = fit(sample, settings, labels)
-    return _Work(rows, found, Smoother(found), labels)
+        return self.place.scatter(put_back(values, self.smooth.sample.order))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -135,7 +162,7 @@ class LoessModel(Fit):
 
     @cached_property
     def _work(self) -> _Work:
-        return _smooth(self.call, self.training)
+        return _Problem.of(self.call, self.training).solved()
 
     @remembered
     def traces(self) -> Traces:
@@ -240,7 +267,7 @@ class LoessModel(Fit):
                     f"The prediction is NaN for {counted(count, 'row')} with too few distinct "
                     "points nearby. Use a larger span."
                 )
-            return rows.scatter(values)
+            return rows.place.scatter(values)
         if count := nearby.count_rows(data, self.design, space.outside):
             warn(
                 f"The prediction is NaN for {counted(count, 'row')} outside the range of the data. "

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ogive.data.columns import Floats, Integers
+from ogive.data.columns import Floats
 from ogive.errors import OgiveError, check_positive, did_you_mean, warn
 from ogive.formula.design import Design, variables_of
 from ogive.formula.frame import WEIGHTS, Frame
@@ -23,24 +23,17 @@ Period = float | Mapping[str, float] | None
 
 
 class Gathered(NamedTuple):
-    """The rows that a model uses: of `size` rows given, those at `kept`, or all."""
+    """The rows that a model uses, and where they were among those given."""
 
     x: Floats  # predictors x rows
     y: Floats
     w: Floats | None
-    size: int
-    kept: Integers | None
-    missing: int
+    place: Place
 
     @property
     def counts(self) -> Counts:
-        return Counts(
-            len(self.y) if self.w is None else int(np.count_nonzero(self.w)), self.missing, 0
-        )
-
-    def scatter(self, values: Floats) -> Floats:
-        """One entry for each row given; NaN where one was left out."""
-        return Place(0, self.size, self.kept).scatter(values)
+        rows = len(self.y) if self.w is None else int(np.count_nonzero(self.w))
+        return Counts(rows, self.place.missing, 0)
 
 
 def gather(data: ModelData, purpose: str, design: Design | None, response: bool = True) -> Gathered:
@@ -50,17 +43,14 @@ def gather(data: ModelData, purpose: str, design: Design | None, response: bool 
         data = replace(data, source=data.source.loaded(_columns_used(data), purpose))
     frames = list(data.frames.results(lambda frame: frame))
     size, missing = (sum(getattr(f.place, name) for f in frames) for name in ("size", "missing"))
-    x = _joined([_points(design, frame) for frame in frames])
-    y = _joined([_response(data.design, f) if response else np.zeros(f.size) for f in frames])
-    w = None if data.selection.weights is None else _joined([f.values[WEIGHTS] for f in frames])
-    kept = None if len(y) == size else _joined([frame.place.positions() for frame in frames])
+    x = np.concatenate([_points(design, frame) for frame in frames], axis=1)
+    y = np.hstack([_response(data.design, f) for f in frames]) if response else np.zeros(x.shape[1])
+    weights: list[Any] = [frame.values.get(WEIGHTS) for frame in frames]
+    w = None if data.selection.weights is None else np.hstack(weights)
+    kept = None if len(y) == size else np.hstack([frame.place.positions() for frame in frames])
     if data.has_response and not (len(y) if w is None else w.any()):
         raise no_rows_left()
-    return Gathered(x, y, w, size, kept, missing)
-
-
-def _joined(parts: Sequence[Any]) -> Any:
-    return np.concatenate(parts, axis=-1)
+    return Gathered(x, y, w, Place(0, size, kept, missing))
 
 
 def _columns_used(data: ModelData) -> list[str]:

@@ -142,7 +142,7 @@ class VarianceModel(Fit):
             if self.call.options["method"] == "local":
                 return np.exp(nearby.at_rows(data, design, spread.at))
             rows = nearby.gather(data, "variance_model()", design, response=False)
-            return rows.scatter(self._positive(spread.at(rows.x), rows.x))
+            return rows.place.scatter(self._positive(spread.at(rows.x), rows.x))
         used = nearby.at_rows(data, None, lambda x: np.ones(x.shape[1]))
         if not isinstance(spread, Fit):
             return used * spread

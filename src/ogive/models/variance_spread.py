@@ -61,7 +61,7 @@ def fit_spread(
 def _log_linear(call: Call, data: ModelData, rows: nearby.Gathered) -> Fit:
     from ogive.models.glm import glm
 
-    source = data.source.attach(_SQUARES, rows.scatter(rows.y))
+    source = data.source.attach(_SQUARES, rows.place.scatter(rows.y))
     formula = f"{syntax.quote(_SQUARES)} {data.designs[1].terms.text()}"
     fit = glm(formula, source, "gamma", link="log", env=call.options["env"])
     if np.nanmin(rows.y) <= (least := 2 * _least_square(rows.y)):
@@ -83,7 +83,7 @@ def _least_square(squares: Floats) -> float:
 
 def _squared_residuals(mean_fit: Fit, rows: nearby.Gathered) -> Floats:
     """Times the weights, so that each stands for a row of weight 1; NaN for a row of no weight."""
-    kept = slice(None) if rows.kept is None else rows.kept
+    kept = slice(None) if rows.place.kept is None else rows.place.kept
     observed = np.asarray(mean_fit.observed())[kept]
     squares = (observed - np.asarray(mean_fit.fitted)[kept]) ** 2
     if rows.w is not None:

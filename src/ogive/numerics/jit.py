@@ -13,15 +13,17 @@ F = TypeVar("F", bound=Callable[..., Any])
 @overload
 def kernel(function: F, /) -> F: ...
 @overload
-def kernel(*, reorder: bool) -> Callable[[F], F]: ...
-def kernel(function: Any = None, /, *, reorder: bool = False) -> Any:
+def kernel(*, reorder: bool = False, allocates: bool = True) -> Callable[[F], F]: ...
+def kernel(function: Any = None, /, *, reorder: bool = False, allocates: bool = True) -> Any:
     """Compile on first call, free of the GIL, and cache the code if some folder is writable.
 
     Division by zero gives inf or NaN, as in NumPy. `reorder=True` lets sums be regrouped, which
     is what allows a reduction to use vector instructions; NaN and inf keep their meaning.
+    With `allocates=False` it cannot make arrays, and need not count references to them.
     """
     fastmath = {"reassoc", "contract", "nsz"} if reorder else False
-    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath, "_nrt": allocates}
+    options |= {"no_cfunc_wrapper": True}
 
     def compile_lazily(function: Any) -> Any:
         try:

@@ -1,4 +1,7 @@
-"""The compiled loops of local fits. They are written plainly, which keeps compilation short."""
+"""The compiled loops of local fits.
+
+A first call waits for every line here to compile, so all that NumPy can do is left to it.
+"""
 
 from __future__ import annotations
 
@@ -6,10 +9,7 @@ import numpy as np
 
 from ogive.data.columns import Floats, Integers
 from ogive.numerics.jit import kernel
-from ogive.solvers.local.cell_kernels import spread_terms
 
-# Rows are taken this many at a time, so that their columns stay in the first-level cache.
-BATCH = 384
 # A row this close to the rim of a neighbourhood is on it: rounding must not break a tie.
 RIM = 1e-10
 # Added to the curvature of the gamma likelihood, which vanishes with the response.
@@ -18,13 +18,13 @@ CURVATURE_FLOOR = 1e-3
 RANK_TOLERANCE = 1e-12
 
 
-@kernel
+@kernel(allocates=False)
 def _offset(value: float, centre: float, cycle: float) -> float:
     """How far a value lies from a centre: the short way round, if there is a cycle."""
     return value - centre - cycle * np.rint((value - centre) * (1 / cycle if cycle > 0 else 0.0))
 
 
-@kernel
+@kernel(allocates=False)
 def add_squared_distances(x: Floats, period: Floats, centres: Floats, squares: Floats) -> None:
     """Add the squared distance from each centre to each row."""
     for c in range(len(centres)):
@@ -35,205 +35,153 @@ def add_squared_distances(x: Floats, period: Floats, centres: Floats, squares: F
                 squares[c, i] += offset * offset
 
 
-@kernel(reorder=True)
-def _fill_polynomial(
-    x: Floats, start: int, count: int, centre: Floats, radius: float, period: Floats,
-    terms: int, columns: Floats, weight: Floats,
-) -> float:  # fmt: skip
-    """Write the local polynomial's columns and the tricube weights; return the weights' sum."""
-    dimensions = len(centre)
-    for i in range(count):
-        columns[0, i] = 1.0
-        weight[i] = 0.0
-    for axis in range(dimensions):
-        values, middle, cycle = x[axis, start:], centre[axis], period[axis]
-        per_radius = 1 / radius
+@kernel(allocates=False)  # reordering would turn its products with reciprocals into divisions
+def fill_polynomials(
+    x: Floats, w: Floats, start: int, count: int, period: Floats, centres: Floats, radius: Floats,
+    terms: int, columns: Floats, weights: Floats,
+) -> int:  # fmt: skip
+    """For each centre and `count` rows, write the polynomial's columns and the tricube times `w`.
+
+    `columns` is centres x terms x rows, and comes with its ones. Returns how many have weight.
+    """
+    dimensions, total = len(period), 0
+    for c in range(len(centres)):
+        per_radius = 1 / radius[c]
+        for axis in range(dimensions):
+            middle, cycle = centres[c, axis], period[axis]
+            for i in range(count):
+                offset = _offset(x[axis, np.uint64(start + i)], middle, cycle) * per_radius
+                columns[c, axis + 1, i] = offset
+                weights[c, i] = offset * offset + (weights[c, i] if axis else 0.0)
         for i in range(count):
-            offset = _offset(values[i], middle, cycle) * per_radius
-            columns[axis + 1, i] = offset
-            weight[i] += offset * offset
-    total = 0.0
-    for i in range(count):
-        inside = 1 - weight[i] * (abs(columns[1, i]) if dimensions == 1 else np.sqrt(weight[i]))
-        weight[i] = inside * inside * inside if inside > RIM else 0.0
-        total += weight[i]
-    term = dimensions + 1
-    if total > 0 and terms > term:
-        for first in range(1, dimensions + 1):
-            for second in range(first, dimensions + 1):
-                for i in range(count):
-                    columns[term, i] = columns[first, i] * columns[second, i]
-                term += 1
+            inside = 1 - weights[c, i] * np.sqrt(weights[c, i])
+            inside = inside if inside > RIM else 0.0
+            weights[c, i] = weight = inside * inside * inside * w[np.uint64(start + i)]
+            total += weight > 0
+        first = second = 1
+        for term in range(dimensions + 1, terms if total else 0):
+            for i in range(count):
+                columns[c, term, i] = columns[c, first, i] * columns[c, second, i]
+            first, second = (first, second + 1) if second < dimensions else (first + 1, first + 1)
     return total
 
 
-@kernel(reorder=True)
-def _absorb(triangle: Floats, columns: Floats, weight: Floats, spare: Floats, count: int) -> None:
-    """Update the triangle of a QR decomposition with more rows, by Householder reflections.
-
-    The weights enter the products, which saves taking their roots.
-    """
-    terms = len(triangle)
-    for j in range(terms):
-        squares = 0.0
-        for i in range(count):
-            spare[i] = weight[i] * columns[j, i]
-            squares += spare[i] * columns[j, i]
-        if squares < 1e-280:
-            continue
-        pivot = triangle[j, j]
-        triangle[j, j] = -np.copysign(np.sqrt(pivot * pivot + squares), pivot)
-        head = pivot - triangle[j, j]
-        for later in range(j + 1, terms + 1):
-            product = head * triangle[j, later]
-            for i in range(count):
-                product += spare[i] * columns[later, i]
-            share = product / (triangle[j, j] * head)
-            triangle[j, later] += share * head
-            if j + 1 < terms:
-                for i in range(count):
-                    columns[later, i] += share * columns[j, i]
-
-
-@kernel
-def _back_substitute(triangle: Floats, inverse: Floats, coef: Floats) -> float:
-    """Invert a triangle and solve for its last column, whose sum of squares is returned."""
-    explained = 0.0
-    for j in range(len(triangle)):
-        squares = 0.0
-        for row in range(j, -1, -1):
-            squares += triangle[row, j] * triangle[row, j]
-            entry = 1.0 if row == j else 0.0
-            for later in range(row + 1, j + 1):
-                entry -= triangle[row, later] * inverse[later, j]
-            inverse[row, j] = entry / triangle[row, row]
-            coef[row] += inverse[row, j] * triangle[j, -1]
-        if not abs(triangle[j, j]) > RANK_TOLERANCE * np.sqrt(squares):
-            coef[0] = np.nan
-        explained += triangle[j, -1] * triangle[j, -1]
-    return explained
-
-
-@kernel(reorder=True)
-def solve_windows(
+@kernel(reorder=True, allocates=False)
+def decompose(  # noqa: C901 (a helper would be compiled twice)
     x: Floats, y: Floats, w: Floats, period: Floats, centres: Floats, radius: Floats,
-    first: Integers, last: Integers, log_coef: Floats, triangles: Floats, coef: Floats,
-    inverses: Floats, losses: Floats,
+    first: Integers, last: Integers, squared: bool, log_coef: Floats, columns: Floats,
+    weights: Floats, triangles: Floats, losses: Floats,
 ) -> None:  # fmt: skip
-    """Solve the weighted problem around each centre by QR, into arrays that come as zeros.
+    """Write the QR triangle of each window's weighted problem, with the response after it.
 
-    The problem is least squares or, where `log_coef` has columns, the Newton step from those
-    coefficients for a gamma likelihood with a log link.
+    The problem is least squares, with the weights `squared` if asked. Where `log_coef` has
+    columns, it is the Newton step from those coefficients for a gamma likelihood with a log link.
+    Rows are taken in batches as wide as `columns` and `weights`, which are room to work in.
     """
-    terms, spare = coef.shape[1], np.empty(BATCH)
-    columns, weight = np.empty((terms + len(period) + 1, BATCH)), np.empty(BATCH)
+    terms, batch = triangles.shape[1], weights.shape[1]
     for c in range(len(centres)):
-        triangle = triangles[c]
-        for start in range(first[c], last[c], BATCH):
-            count = min(BATCH, last[c] - start)
-            if not _fill_polynomial(
-                x, start, count, centres[c], radius[c], period, terms, columns, weight
+        centre, reach, triangle = centres[c : c + 1], radius[c : c + 1], triangles[c]
+        for start in range(first[c], last[c], batch):
+            count = min(batch, last[c] - start)
+            if not fill_polynomials(
+                x, w, start, count, period, centre, reach, terms, columns, weights
             ):
                 continue
-            response, prior = y[start:], w[start:]
             for i in range(count):
-                weight[i] *= prior[i]
-                columns[terms, i] = response[i]
+                columns[0, terms, i] = y[np.uint64(start + i)]
+                weights[0, i] *= weights[0, i] if squared else 1.0
             for i in range(count if log_coef.shape[1] else 0):
-                if weight[i] > 0:
+                if weights[0, i] > 0:
                     eta = 0.0
                     for j in range(terms):
-                        eta += log_coef[c, j] * columns[j, i]
-                    ratio = response[i] * np.exp(-eta)
-                    losses[c, 0] += weight[i] * (eta + ratio)
-                    weight[i] *= ratio + CURVATURE_FLOOR
-                    columns[terms, i] = (ratio - 1) / (ratio + CURVATURE_FLOOR)
-            _absorb(triangle, columns, weight, spare, count)
-        losses[c, 1] = _back_substitute(triangle, inverses[c], coef[c])
-
-
-@kernel(reorder=True)
-def fill_operator(  # noqa: C901 (one loop for each pass over a batch)
-    x: Floats, w: Floats, start: int, count: int, period: Floats, centres: Floats, radius: Floats,
-    first: Integers, last: Integers, inverses: Floats, rows: Floats, places: Integers,
-) -> int:  # fmt: skip
-    """Write what `count` responses count for in the value and slopes at each centre they reach.
-
-    `inverses` are those of the QR triangles. Of `rows` (centres x values and slopes x responses),
-    which come as zeros or from an earlier call, the first few are filled: `places` gets their
-    centres, and their number is returned.
-    """
-    terms, prior, filled = inverses.shape[1], w[start:], 0
-    columns, weight = np.empty((terms + len(period), count)), np.empty(count)
-    for c in range(len(centres)):
-        if first[c] >= start + count or last[c] <= start:
-            continue
-        if not _fill_polynomial(
-            x, start, count, centres[c], radius[c], period, terms, columns, weight
-        ):
-            continue
-        # Two products in turn: the inverse of the cross-products would square the condition.
-        for j in range(terms - 1, -1, -1):
-            factor = inverses[c, j, j]
-            for i in range(count):
-                columns[j, i] *= factor
-            for earlier in range(j):
-                factor = inverses[c, earlier, j]
-                for i in range(count):
-                    columns[j, i] += factor * columns[earlier, i]
-        for j in range(min(terms, rows.shape[1])):
-            for i in range(count):
-                rows[filled, j, i] = 0.0
-            for later in range(j, terms):
-                factor = inverses[c, j, later] / (radius[c] if j else 1.0)
-                for i in range(count):
-                    rows[filled, j, i] += factor * columns[later, i] * weight[i] * prior[i]
-        places[filled] = c
-        filled += 1
-    return filled
-
-
-@kernel(reorder=True)
-def _add_products(
-    total: Floats, left: Floats, left_places: Integers, right: Floats, right_places: Integers,
-    count: int, symmetric: bool | np.bool_,
-) -> None:  # fmt: skip
-    """Add the products of two stacks of rows at their places in `total`."""
-    width = left.shape[1]
-    for a in range(len(left_places)):
-        for b in range(a + 1 if symmetric else len(right_places)):
-            for j in range(width):
-                for k in range(width):
+                        eta += log_coef[c, j] * columns[0, j, i]
+                    ratio = columns[0, terms, i] * np.exp(-eta)
+                    losses[c] += weights[0, i] * (eta + ratio)
+                    weights[0, i] *= ratio + CURVATURE_FLOOR
+                    columns[0, terms, i] = (ratio - 1) / (ratio + CURVATURE_FLOOR)
+            # Householder reflections. The weights enter the products, which saves their roots.
+            for j in range(terms):
+                pivot = head = triangle[j, j]
+                for later in range(j, terms + 1):
                     product = 0.0
                     for i in range(count):
-                        product += left[a, j, i] * right[b, k, i]
-                    row, column = left_places[a] * width + j, right_places[b] * width + k
-                    total[row, column] += product
-                    if symmetric and a != b:
-                        total[column, row] += product
+                        product += weights[0, i] * columns[0, j, i] * columns[0, later, i]
+                    if later == j:
+                        if product < 1e-280:
+                            break
+                        triangle[j, j] = -np.copysign(np.sqrt(pivot * pivot + product), pivot)
+                        head = pivot - triangle[j, j]
+                        continue
+                    share = (product + head * triangle[j, later]) / (triangle[j, j] * head)
+                    triangle[j, later] += share * head
+                    for i in range(count if j + 1 < terms else 0):
+                        columns[0, later, i] += share * columns[0, j, i]
 
 
-@kernel
-def add_smoother_products(
-    x: Floats, w: Floats, start: int, batch: int, period: Floats, centres: Floats, radius: Floats,
-    first: Integers, last: Integers, inverses: Floats, used: Integers, shares: Floats,
+@kernel(allocates=False)
+def back_substitute(triangles: Floats, coef: Floats, inverses: Floats, gains: Floats) -> None:
+    """Add each triangle's solution (NaN if its rank is short), inverse and squares explained."""
+    terms = coef.shape[1]
+    for c in range(len(coef)):
+        for j in range(terms):
+            squares, response = 0.0, triangles[c, j, terms]
+            for row in range(j, -1, -1):
+                squares += triangles[c, row, j] * triangles[c, row, j]
+                entry = 1.0 if row == j else 0.0
+                for later in range(row + 1, j + 1):
+                    entry -= triangles[c, row, later] * inverses[c, later, j]
+                inverses[c, row, j] = entry = entry / triangles[c, row, row]
+                coef[c, row] += entry * response
+            if not abs(triangles[c, j, j]) > RANK_TOLERANCE * np.sqrt(squares):
+                coef[c, 0] = np.nan
+            gains[c] += response * response
+
+
+@kernel(reorder=True, allocates=False)
+def add_smoother_products(  # noqa: C901 (a helper would be compiled twice)
+    x: Floats, w: Floats, start: int, period: Floats, centres: Floats, radius: Floats,
+    first: Integers, last: Integers, multipliers: Floats, near: Integers, shares: Floats,
+    columns: Floats, weights: Floats, stack: Floats, places: Integers, slots: Integers,
     sums: Floats,
 ) -> None:  # fmt: skip
-    """Add V V' to `sums[0]` and, if there is room for them, V B and B'B after it.
+    """Add up the products of the rows of V and then of B', to be added to their transpose.
 
-    V is the operator of the centres, and B the blend (`used`, `shares`) of the rows from `start`.
-    A small batch of rows touches few of the centres, which is what makes this cheap.
+    V is the operator of the centres and B the blend (`near`, `shares`), for the rows from `start`.
+    A small batch of rows touches few of the centres, which is what makes this cheap. The arrays
+    from `columns` to `slots` are room to work in.
     """
-    operator = np.zeros((len(centres), len(period) + 1, batch))
-    v, slots = np.empty(len(centres), np.int64), np.full(len(centres), -1)
-    yes = np.bool_(True)  # a literal would have the callee compiled once for each value
-    for done in range(0, used.shape[1], batch):
-        count = min(batch, used.shape[1] - done)
-        reached = v[: fill_operator(
-            x, w, start + done, count, period, centres, radius, first, last, inverses, operator, v
-        )]  # fmt: skip
-        _add_products(sums[0], operator, reached, operator, reached, count, yes)
-        if len(sums) > 1:
-            b, basis = spread_terms(used, shares, done, count, slots)
-            _add_products(sums[1], operator, reached, basis, b, count, not yes)
-            _add_products(sums[2], basis, b, basis, b, count, yes)
+    (size, width, terms), batch = multipliers.shape, weights.shape[1]
+    for done in range(0, len(near), batch):
+        at, count, filled = start + done, min(batch, len(near) - done), 0
+        slots[:] = -1
+        for c in range(size):
+            if first[c] >= at + count or last[c] <= at:
+                continue
+            centre, reach = centres[c : c + 1], radius[c : c + 1]
+            if not fill_polynomials(
+                x, w, at, count, period, centre, reach, terms, columns, weights
+            ):
+                continue
+            for j in range(width):
+                for term in range(terms):
+                    factor = multipliers[c, j, term]
+                    for i in range(count):
+                        before = stack[filled, i] if term else 0.0
+                        stack[filled, i] = before + factor * columns[0, term, i] * weights[0, i]
+                places[filled], filled = c * width + j, filled + 1
+        for term in range(len(shares)):
+            for i in range(count):
+                c = near[done + i, term]
+                if slots[c] < 0:
+                    slots[c] = filled
+                    for j in range(width):
+                        stack[filled] = 0.0
+                        places[filled], filled = (size + c) * width + j, filled + 1
+                for j in range(width):
+                    stack[np.uint64(slots[c] + j), i] += shares[term, j, done + i]
+        for a in range(filled):
+            for b in range(a + 1):
+                product = 0.0
+                for i in range(count):
+                    product += stack[a, i] * stack[b, i]
+                sums[places[a], places[b]] += product if b < a else product / 2

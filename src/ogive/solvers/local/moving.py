@@ -14,7 +14,8 @@ import numpy as np
 
 from ogive.data.blocks import even_slices
 from ogive.data.columns import Floats, Integers, Mask
-from ogive.data.threads import get_threads, parallel_map
+from ogive.data.cpus import get_threads
+from ogive.data.threads import parallel_map
 from ogive.errors import OgiveError
 from ogive.numerics.jit import kernel
 from ogive.solvers.local.ordering import put_back, sort_order, taken

@@ -9,6 +9,7 @@ import numpy as np
 
 from ogive.data.blocks import even_slices
 from ogive.data.columns import Floats, Integers
+from ogive.data.cpus import get_threads
 from ogive.data.threads import parallel_map
 
 # Moving fewer rows than this takes less time than starting a thread.
@@ -38,13 +39,24 @@ def sort_order(values: Floats) -> Integers:
         keys[part] |= np.arange(part.start, part.stop)
 
     in_parts(len(keys), fill)
-    keys.sort()
+    if len(keys) > _ROWS_A_TASK and get_threads() > 1:
+        keys.partition(middle := len(keys) // 2)
+        list(parallel_map(np.ndarray.sort, [keys[:middle], keys[middle:]]))
+    else:
+        keys.sort()
     # Only rows with the same coarse value can be out of order.
-    tied = np.flatnonzero((keys[1:] ^ keys[:-1]) < 1 << bits)
+    is_tied = np.zeros(len(keys) + 1, bool)
+
+    def find_ties(part: slice) -> None:
+        some = keys[part.start : part.stop + 1]
+        is_tied[part.start + 1 : part.start + len(some)] = some[1:] ^ some[:-1] < 1 << bits
+
+    in_parts(len(keys), find_ties)
     keys &= (1 << bits) - 1
-    if (values[keys[tied]] <= values[keys[tied + 1]]).all():
-        return keys
-    return keys[taken(values, keys).argsort(kind="stable")]
+    tied = np.flatnonzero(is_tied[1:] | is_tied[:-1])
+    rows = keys[tied]
+    keys[tied] = rows[taken(values, rows).argsort(kind="stable")]
+    return keys
 
 
 def taken(values: Any, order: Integers) -> Any:

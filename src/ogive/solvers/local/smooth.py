@@ -11,7 +11,7 @@ import numpy as np
 from ogive.data.columns import Floats, Integers, Mask
 from ogive.solvers.local.cells import Cells, build_cells
 from ogive.solvers.local.neighbourhoods import LocalFits, Neighbourhoods, count_terms
-from ogive.solvers.local.ordering import put_back, sort_order, taken
+from ogive.solvers.local.ordering import sort_order, taken
 
 ROBUST_ITERATIONS = 4
 
@@ -65,7 +65,8 @@ class Space:
 
     def clip(self, x: Floats) -> Floats:
         """Rows beyond the range of the data, moved to its edge."""
-        return np.where(self.period > 0, x, x.clip(self.low, self.high))
+        clipped = np.minimum(np.maximum(x, self.low), self.high)
+        return np.where(self.period > 0, x, clipped) if self.period.any() else clipped
 
 
 def _trimmed_sd(values: Floats) -> float:
@@ -98,9 +99,6 @@ class Sample:
     def take(self, rows: Integers) -> Sample:
         columns = (self.x, self.y, self.w, self.order)
         return Sample(self.space, *(taken(column, rows) for column in columns))
-
-    def in_given_order(self, values: Floats) -> Floats:
-        return put_back(values, self.order)
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,15 +141,19 @@ class Smooth:
         return float(np.einsum("i,i,i", w, residuals, residuals))
 
 
-def smooth(sample: Sample, settings: Settings) -> Smooth:
-    """Fit the surface, or raise Undetermined."""
+def arrange(sample: Sample, settings: Settings) -> tuple[Sample, Cells, Neighbourhoods]:
+    """The rows in the order of their cells, the cells, and how to fit; or raise Undetermined."""
     if len(sample.y) * settings.span < count_terms(len(sample.x), settings.degree):
         raise Undetermined
     period = (sample.space.period / sample.space.divisor)[:, 0]
     cells, order = build_cells(sample.x, settings.span, period)
-    if len(sample.x) > 1:
-        sample = sample.take(order)
-    near = Neighbourhoods(sample.x, settings.span, settings.degree, period)
+    sample = sample if order is None else sample.take(order)
+    return sample, cells, Neighbourhoods(sample.x, settings.span, settings.degree, period)
+
+
+def smooth(sample: Sample, settings: Settings) -> Smooth:
+    """Fit the surface, or raise Undetermined."""
+    sample, cells, near = arrange(sample, settings)
     windows = near.windows(sample.x.T if settings.direct else cells.vertices)
     solve = near.log_gamma if settings.log_link else near.least_squares
     plain = _determined(solve(windows, sample.y, sample.w))

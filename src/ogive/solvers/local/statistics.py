@@ -9,17 +9,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive.data.blocks import even_slices
 from ogive.data.columns import Floats, Integers
 from ogive.data.threads import parallel_map, single_blas_thread
 from ogive.solvers.local import direct
 from ogive.solvers.local.cells import Cells
 from ogive.solvers.local.kernels import add_smoother_products
-from ogive.solvers.local.neighbourhoods import tasks
+from ogive.solvers.local.neighbourhoods import LocalFits, Neighbourhoods
 from ogive.solvers.local.ordering import put_back, taken
 from ogive.solvers.local.smooth import Smooth
 
@@ -48,8 +50,8 @@ class Smoother:
     def traces(self) -> Traces:
         fit, w = self.fit, self.fit.sample.w
         if fit.settings.direct:
-            trace, fits = leverages(fit).sum(), fit.plain.take(w > 0)
-            enp = direct.variances(fit.near, fits, w, np.ones(len(w))).sum()
+            trace = leverages(fit).sum()
+            enp = fit.near.variances(fit.plain, w, 1.0)[w > 0].sum()
         elif self._is_small:
             with single_blas_thread:  # waking its threads takes longer than these products
                 whole = self._whole()
@@ -87,7 +89,7 @@ class Smoother:
         w = self.fit.sample.w
         # V is proportional to the weights, and the responses' variances to their inverse.
         is_known = not self._is_small and (w == 1).all()
-        matrix = (self._products if is_known else _products(self.fit, np.sqrt(w), 1))[0]
+        matrix = (self._products if is_known else _products(self.fit, np.sqrt(w), False))[0]
         rows, columns = matrix.nonzero()
         places = np.sort(rows.astype(np.int64) * matrix.shape[0] + columns)
         return Covariance(places, matrix[np.divmod(places, matrix.shape[0])])
@@ -101,21 +103,19 @@ class Smoother:
 
     @cached_property
     def _products(self) -> Any:
-        return _products(self.fit, self.fit.sample.w, 3)
+        return _products(self.fit, self.fit.sample.w, True)
 
     def _whole(self) -> Floats:
         """L among the rows that have weight."""
-        fit, x, w = self.fit, self.fit.sample.x, self.fit.sample.w
-        smoother = np.zeros((len(w), len(w)))
+        fit, w = self.fit, self.fit.sample.w
+        every = slice(0, len(w))
         if fit.settings.direct:
-            for part in tasks(len(w), len(w)):
-                reach, rows = direct.smoother_rows(fit.near, fit.plain.take(part), w)
-                smoother[part, reach] = rows
+            smoother = fit.near.operator(fit.plain, w, every, 1)[:, 0]
         else:
-            operator = fit.near.operator(fit.plain, w, slice(0, len(w)), _width(fit))
+            operator, smoother = _operator(fit, w, every), np.empty((len(w), len(w)))
             for part in _cell_parts(len(w), fit.cells):
-                vertices, basis = fit.cells.basis(x, part)
-                smoother[part] = basis.T @ operator[vertices].reshape(len(basis), -1)
+                used, basis = fit.cells.basis(fit.sample.x[:, part])
+                np.matmul(basis.T, operator[_columns(used, _width(fit))], out=smoother[part])
         return smoother if w.all() else smoother[np.ix_(w > 0, w > 0)]
 
 
@@ -126,9 +126,8 @@ def leverages(fit: Smooth) -> Floats:
         return w * (fit.plain.inverses[:, 0] ** 2).sum(axis=1)
 
     def of_part(part: slice) -> Floats:
-        vertices, basis = fit.cells.basis(x, part)
-        operator = fit.near.operator(fit.plain.take(vertices), w, part, _width(fit))
-        return np.einsum("ji,ji->i", basis, operator.reshape(basis.shape))
+        used, basis = fit.cells.basis(x[:, part])
+        return np.einsum("ji,ji->i", basis, _operator(fit, w, part, used))
 
     return np.concatenate(list(parallel_map(of_part, _cell_parts(len(w), fit.cells))))
 
@@ -146,7 +145,7 @@ class Covariance:
         points = taken(points, order)
 
         def of_part(part: slice) -> Floats:
-            vertices, basis = cells.basis(points, part)
+            vertices, basis = cells.basis(points[:, part])
             columns = _columns(vertices, width)
             wanted = columns[:, None] * (len(cells.vertices) * width) + columns
             found = self.places.searchsorted(wanted).clip(max=len(self.places) - 1)
@@ -155,7 +154,7 @@ class Covariance:
 
         with single_blas_thread:
             found = list(parallel_map(of_part, _cell_parts(len(order), cells)))
-        return put_back(np.concatenate([np.empty(0), *found]), order)
+        return put_back(np.concatenate(found), order)
 
 
 def _by_cell(cells: Cells, points: Floats) -> Integers:
@@ -171,53 +170,68 @@ def _columns(vertices: Integers, width: int) -> Integers:
     return (vertices[:, None] * width + np.arange(width)).ravel()
 
 
-def _parts(count: int, each: int) -> Iterator[slice]:
-    return (slice(start, start + each) for start in range(0, count, each))
-
-
-def _cell_parts(count: int, cells: Cells) -> Iterator[slice]:
+def _cell_parts(count: int, cells: Cells) -> list[slice]:
     """Parts of rows, ordered by cell, that each lie in a few cells."""
-    return _parts(count, min(max(8 * count // len(cells.axes), 256), _ROWS_A_TASK))
+    return even_slices(count, min(max(8 * count // len(cells.axes), 256), _ROWS_A_TASK))
 
 
-def _products(fit: Smooth, w: Floats, count: int) -> Any:
-    """The first `count` of V V', V B and B'B, dense or sparse, with `w` as V's weights."""
-    x, width, total = fit.sample.x, _width(fit), len(fit.cells.vertices)
-    batch = min(max(int(len(w) * fit.settings.span / 3), 16), 256)
-    dense = total * width <= _DENSE_COLUMNS
+def _operator(fit: Smooth, w: Floats, part: slice, vertices: Integers | None = None) -> Floats:
+    """The columns of V at `part`, in the rows of some vertices or of all."""
+    fits = fit.plain if vertices is None else fit.plain.take(vertices)
+    operator = fit.near.operator(fits, w, part, _width(fit))
+    return operator.reshape(-1, operator.shape[2])
+
+
+def _products(fit: Smooth, w: Floats, with_blend: bool) -> list[Any]:
+    """V V', V B and B'B, dense or sparse, with `w` as V's weights; without the blend, the first."""
+    width, total = _width(fit), len(fit.cells.vertices)
+    size = total * width
+    is_dense = size <= _DENSE_COLUMNS
 
     def of_part(part: slice) -> tuple[Integers, Floats]:
-        used, shares = fit.cells.terms(x, part)
+        near, shares = fit.cells.terms(fit.sample.x[:, part])
         shares[:, :, w[part] == 0] = 0
-        vertices: Integers = np.arange(total)
-        fits = fit.plain
-        if not dense:
-            vertices = np.union1d(fit.near.reaching(fits.windows, x[:, part]), used)
-            fits, used = fits.take(vertices), vertices.searchsorted(used)
-        sums = np.zeros((count, len(vertices) * width, len(vertices) * width))
-        given = (x, w, part.start, batch, fit.near.period, *fits.windows, fits.inverses)
-        add_smoother_products(*given, used, shares, sums)
-        return vertices, sums
+        fits, places = fit.plain, np.arange(2 * total)
+        if not is_dense:
+            reached, own = fit.near.reaching(fits.windows, part), np.unique(near)
+            fits, near = fits.take(reached), own.searchsorted(near)
+            places = np.append(reached, own + total)
+        blend = (len(places) - len(fits.coef), near, shares if with_blend else shares[:0])
+        return _columns(places, width), _stacked_products(fit.near, fits, w, part.start, *blend)
 
-    each = _ROWS_A_TASK if dense else min(max(int(4 * len(w) * fit.settings.span), 512), 1 << 16)
-    patches = parallel_map(of_part, _parts(len(w), each))
-    return sum(sums for _, sums in patches) if dense else _sum_sparse(patches, total, width)
+    sparse_rows = min(max(int(2 * len(w) * fit.settings.span), 256), 1 << 16)
+    patches = parallel_map(of_part, even_slices(len(w), _ROWS_A_TASK if is_dense else sparse_rows))
+    sums = reduce(add, (s for _, s in patches)) if is_dense else _sum_sparse(patches, 2 * size)
+    v, b = slice(size), slice(size, None)
+    sums = sums + sums.T
+    blocks: list[Any] = [sums[v, v], sums[v, b], sums[b, b]]
+    is_crowded = not is_dense and blocks[0].nnz > 0.15 * size**2
+    return [block.toarray() for block in blocks] if is_crowded else blocks
 
 
-def _sum_sparse(patches: Iterator[tuple[Integers, Floats]], vertices: int, width: int) -> Any:
-    """Sum stacks of matrices that each cover some of the vertices, in pairs of like size."""
+def _stacked_products(
+    near: Neighbourhoods, fits: LocalFits, w: Floats, start: int, blended: int, *blend: Any
+) -> Floats:
+    """What `add_smoother_products` gives, for a blend of so many vertices."""
+    width, batch = len(near.x) + 1, min(max(near.nearest // 3, 16), 256)
+    size = width * (len(fits.coef) + blended)
+    given: Any = (near.x, w, start, near.period, *fits.windows, fits.multipliers(width), *blend)
+    stack, sums = np.empty((size, batch)), np.zeros((size, size))
+    places, slots = np.empty(size, np.int64), np.empty(blended, np.int64)
+    given = (*given, *near.room(batch), stack, places, slots, sums)
+    add_smoother_products(*given)
+    return sums
+
+
+def _sum_sparse(patches: Iterator[tuple[Integers, Floats]], size: int) -> Any:
+    """Sum matrices that each cover some rows and columns, in pairs of like size."""
     from scipy.sparse import csr_array
 
-    def spread(matrix: Floats, columns: Integers) -> Any:
-        rows, others = matrix.nonzero()
-        entries = (matrix[rows, others], (columns[rows], columns[others]))
-        return csr_array(entries, shape=(vertices * width,) * 2)
-
-    pending: list[list[Any]] = []
-    for number, (covered, sums) in enumerate(patches, 1):
-        pending.append([spread(matrix, _columns(covered, width)) for matrix in sums])
+    pending: list[Any] = []
+    for number, (places, matrix) in enumerate(patches, 1):
+        rows, columns = matrix.nonzero()
+        entries = (matrix[rows, columns], (places[rows], places[columns]))
+        pending.append(csr_array(entries, shape=(size, size)))
         for _ in range((number & -number).bit_length() - 1):
-            pending[-2:] = [[a + b for a, b in zip(*pending[-2:], strict=True)]]
-    totals: list[Any] = [sum(matrices) for matrices in zip(*pending, strict=True)]
-    crowded = totals[0].nnz > 0.15 * (vertices * width) ** 2
-    return [total.toarray() for total in totals] if crowded else totals
+            pending[-2:] = [add(*pending[-2:])]
+    return reduce(add, pending)

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ogive.data.columns import Floats
-from ogive.solvers.local import direct
 from ogive.solvers.local.cells import Cells
 from ogive.solvers.local.neighbourhoods import LocalFits, Neighbourhoods
-from ogive.solvers.local.smooth import Smooth, Space
+from ogive.solvers.local.smooth import Sample, Settings, Smooth, Space, Undetermined, arrange
 from ogive.solvers.local.statistics import Covariance
+
+_ROWS_TRIED = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,15 @@ class Direct:
         w = sample.w if fit.robustness is None else sample.w * fit.robustness
         return Direct(sample.space, fit.near, sample.y, sample.w, w)
 
+    @staticmethod
+    def without_fitting(sample: Sample, settings: Settings) -> Direct:
+        """The least-squares surface, tried at only a few of the rows; or raise Undetermined."""
+        sample, _, near = arrange(sample, settings)
+        tried = sample.x[:, :: len(sample.y) // _ROWS_TRIED + 1].T
+        if np.isnan(near.least_squares(near.windows(tried), sample.y, sample.w).coef[:, 0]).any():
+            raise Undetermined
+        return Direct(sample.space, near, sample.y, sample.w, sample.w)
+
     def at(self, x: Floats) -> Floats:
         return self._fits(x).coef[:, 0]
 
@@ -60,8 +70,7 @@ class Direct:
         """The surface and its variance, for a unit variance of the errors."""
         fits = self._fits(x)
         given = 1 / np.where(self.prior > 0, self.prior, np.inf)
-        variances = direct.variances(self.near, fits, self.w, given)
-        return fits.coef[:, 0], np.where(np.isnan(fits.coef[:, 0]), np.nan, variances)
+        return fits.coef[:, 0], self.near.variances(fits, self.w, given)
 
     def _fits(self, x: Floats) -> LocalFits:
         return self.near.least_squares(self.near.windows(self.space.points(x).T), self.y, self.w)
