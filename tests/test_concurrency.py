@@ -190,6 +190,18 @@ def test_the_cap_holds_for_our_threads_and_for_blas(rows, how, monkeypatch):
         assert blas_threads() == {4}
 
 
+def test_a_kept_traceback_does_not_hold_blas():
+    def cut_short():
+        squares = threads.parallel_map(np.square, range(10))
+        raise KeyError(next(squares))
+
+    with threadpool_limits(4, "blas"):
+        with pytest.raises(KeyError) as kept:
+            threads.capped(cut_short)
+        assert kept.tb is not None
+        assert blas_threads() == {4}
+
+
 def test_the_cap_never_raises_the_callers_own_limit(monkeypatch):
     monkeypatch.setattr(threads, "_CPUS", 4)  # a cap of all the CPUs or more leaves BLAS alone
     og.set_threads(3)

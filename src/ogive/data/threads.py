@@ -8,7 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import copy_context
 from functools import lru_cache
 from itertools import chain, islice
@@ -77,6 +77,7 @@ class _ThisThread(threading.local):
     def __init__(self) -> None:
         self.is_worker = self.is_capped = False
         self.blas = _BlasLimits(per_thread=True)
+        self.holds: list[ExitStack] = []  # on BLAS, of the passes begun inside `capped`
 
     def become_worker(self) -> None:
         self.is_worker = True
@@ -122,6 +123,9 @@ def capped(work: Callable[..., S], /, *arguments: Any, **options: Any) -> S:
             return work(*arguments, **options)
     finally:
         _thread.is_capped = False
+        # A traceback, which a notebook keeps, also keeps any pass that the error cut short.
+        while _thread.holds:
+            _thread.holds.pop().close()
 
 
 @contextmanager
@@ -151,7 +155,10 @@ def parallel_map(work: Callable[[T], S], items: Iterable[T]) -> Iterator[S]:
             yield from map(work, remaining)
         return
     threads = get_threads()
-    with single_blas_thread:
+    with ExitStack() as hold:
+        hold.enter_context(single_blas_thread)
+        if _thread.is_capped:
+            _thread.holds.append(hold)
         yield from map(work, remaining) if threads == 1 else _on_pool(work, remaining, threads)
 
 
