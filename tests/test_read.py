@@ -405,3 +405,11 @@ def test_rows_after_the_first_few_also_decide_the_layout():
 def test_no_footer_is_offered_that_would_drop_rows_of_data():
     with pytest.raises(og.OgiveError, match="Line 3 .* or footer= if"):
         read("x,y\n1,2\n# note\n3,4\n")
+
+
+@pytest.mark.parametrize("cell", ["-99", " -99", '"-99"', "-99 "])
+@pytest.mark.parametrize("usual", ["1", "1.5"])
+def test_a_number_that_stands_for_missing_is_found_however_late(cell, usual, tmp_path):
+    (path := tmp_path / "t.csv").write_text("a,b\n" + f"{usual},2\n" * 70_000 + f"{cell},2\n")
+    for where in (path, io.StringIO(path.read_text())):
+        assert og.read(where, na="-99")["a"].is_null().arg_true().to_list() == [70_000]

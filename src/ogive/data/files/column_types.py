@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import chain, dropwhile
+from typing import Any
 
 import polars as pl
 
@@ -35,6 +36,7 @@ class Style:
     readings: tuple[Reading, ...]
     missing: tuple[str, ...]
     missing_among_numbers: frozenset[str]
+    missing_codes: tuple[str, ...]  # such as -99, which polars may already have made a number
     trusted: frozenset[Reading]  # those that stand even where another reading also fits
 
     @classmethod
@@ -53,7 +55,8 @@ class Style:
         refused = {True: readings.MONTH_FIRST, False: readings.DAY_FIRST, None: ""}
         dates = [it for it in readings.DATES if it.convention != refused[options.get("day_first")]]
         ways = (INTEGER, *numbers, readings.LOGICAL, *dates)
-        return cls(mark, ways, missing, among_numbers, frozenset(trusted))
+        codes = () if na is None else missing
+        return cls(mark, ways, missing, among_numbers, codes, frozenset(trusted))
 
     def clean(self, text: pl.Series) -> pl.Series:
         """Trimmed text with one spelling of accents and line breaks, and null if it is missing."""
@@ -66,15 +69,24 @@ class Style:
 
     def values(self, column: pl.Series, reading: Reading | None) -> pl.Series | None:
         """What polars has parsed, or left as text, in a reading; None if that does not fit."""
+        if reading is None:
+            return self.clean(column)
+        values: pl.Series | None = column
         if isinstance(column.dtype, pl.String):
-            text = self.clean(column)
-            if reading is None:
-                return text
-            text = _without(text, self.missing_among_numbers)
-            if (column := reading.attempt(text)).null_count() > text.null_count():
-                return None
-        is_nan = column.dtype.is_float() and math.isnan(column.sum())
-        return column.fill_nan(None) if is_nan else column
+            values = _fitting(column, reading) if reading.native else None  # with no cleaning
+            if values is None:
+                values = _fitting(_without(self.clean(column), self.missing_among_numbers), reading)
+        if values is None:
+            return None
+        if codes := list(filter(reading.fullmatch, self.missing_codes)):
+            values = _without(values, reading.attempt(pl.Series(codes)).drop_nulls())
+        is_nan = values.dtype.is_float() and math.isnan(values.sum())
+        return values.fill_nan(None) if is_nan else values
+
+
+def _fitting(text: pl.Series, reading: Reading) -> pl.Series | None:
+    values = reading.attempt(text)
+    return values if values.null_count() == text.null_count() else None
 
 
 def joined(text: pl.Series) -> str:
@@ -82,7 +94,7 @@ def joined(text: pl.Series) -> str:
     return "".join(filter(None, text.to_list())) if len(text) < _FEW else text.str.join("").item()
 
 
-def _without(text: pl.Series, spellings: Collection[str]) -> pl.Series:
+def _without(text: pl.Series, spellings: Collection[Any] | pl.Series) -> pl.Series:
     if len(text) < _FEW and set(spellings).isdisjoint(text.to_list()):
         return text
     found = text.is_in(list(spellings))

@@ -136,7 +136,7 @@ def _by_polars(
         decimal_comma=comma,
         schema=schema,
         columns=None if len(positions) == layout.width else positions,
-        null_values=[it for it in missing if it.encode()[:1] in start] or None,
+        null_values=[it for it in missing if all(map(start.__contains__, it.encode()))] or None,
         glob=False,
     )
     return dict(zip(positions, frame.get_columns(), strict=True))

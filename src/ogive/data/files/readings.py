@@ -99,6 +99,10 @@ def _parse_times(text: pl.Series, date: str) -> pl.Series:
     return values
 
 
+def _parse_logical(text: pl.Series) -> pl.Series:
+    return text.str.to_lowercase().replace_strict({"true": True, "false": False}, default=None)
+
+
 def _parse_dates(text: pl.Series, date: str) -> pl.Series:
     return text.str.to_date(date, strict=False)
 
@@ -127,7 +131,8 @@ def _plain_decimals(mark: str) -> Reading:
     """Numbers as programs write them."""
 
     def parse(text: pl.Series) -> pl.Series:
-        text = text.str.replace_many({",": ".", ".": "?"}) if mark == "," else text
+        if mark == ",":
+            text = text.str.replace_all(".", "?", literal=True).str.replace(",", ".", literal=True)
         return text.cast(pl.Float64, strict=False)
 
     pattern = f"[+-]?(?:[0-9]+(?:[{mark}][0-9]*)?|[{mark}][0-9]+){_EXPONENT}|{_INFINITY}"
@@ -140,9 +145,7 @@ INTEGER = Reading(
 NUMBERS = {mark: (_plain_decimals(mark), *_written_numbers(mark)) for mark in ".,"}
 DECIMAL, DECIMAL_COMMA = NUMBERS["."][0], NUMBERS[","][0]
 ANY_NUMBER = NUMBERS["."][-2], NUMBERS[","][-2]
-LOGICAL = Reading(
-    "logical", "TRUE|True|true|FALSE|False|false", lambda text: text.str.to_lowercase() == "true"
-)
+LOGICAL = Reading("logical", "(?i:true|false)", _parse_logical, native=pl.Boolean())
 DATES = _dates()  # each form without a time, and then with one that may be absent
 _ALL = (INTEGER, *NUMBERS["."], *NUMBERS[","], LOGICAL, *DATES)
 

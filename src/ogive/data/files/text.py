@@ -42,9 +42,9 @@ class TextScan(FileScan):
             name: ColumnType(name, self.style, values, asked.get(name))
             for name, values in layout.sample.items()
         }
-        # Each spelling slows polars down, so it gets only those that the file is seen to use.
-        seen = {"NA"}.union(*layout.sample.values())
-        self._missing = [spelling for spelling in self.style.missing if spelling in seen]
+        # Looking for "." slows polars down on any decimals, so it does so only if it is seen.
+        has_dots = any("." in values for values in layout.sample.values())
+        self._missing = [it for it in self.style.missing if it != "." or has_dots]
 
     def as_written(self, row_names: str) -> TextScan | None:
         """Batches of the same rows, with each cell as its text and any row names as a column."""
