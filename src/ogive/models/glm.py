@@ -19,7 +19,7 @@ from ogive.inference.estimates import Estimates
 from ogive.inference.sandwich import check_vcov
 from ogive.models.base import common_fields
 from ogive.models.call import Call
-from ogive.models.glm_fit import GeneralizedLinearModel, is_cheap_to_read
+from ogive.models.glm_fit import GeneralizedLinearModel, light_cost
 from ogive.models.glm_response import as_proportions, check_kind, checked
 from ogive.models.groups import by_group
 from ogive.numerics.matrix import Place, Rows
@@ -112,7 +112,7 @@ def _fit(call: Call, data: ModelData, family: Family) -> GeneralizedLinearModel:
         surveyed = survey(offers, family, source.size if source.in_memory else None, pilot)
     totals = surveyed.totals
     common = common_fields(call, data, totals.counts)
-    found = solve(blocks, family, surveyed, is_cheap_to_read(data, totals.counts.missing))
+    found = solve(blocks, family, surveyed, light_cost(data, totals.counts.missing))
     df = totals.counts.rows - found.basis.rank
     dispersion, df_of_tests = found.pearson / df if df else math.nan, float(df)
     if family.fixed_dispersion:

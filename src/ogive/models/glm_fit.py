@@ -171,7 +171,7 @@ class GeneralizedLinearModel(LinearFit):
         if (deviance := self._from_this_optimum(chosen)) is not None:
             return deviance, len(chosen)
         blocks = self._blocks.map(lambda rows: rows._replace(x=rows.x.select(chosen)))
-        found = solve(blocks, self.family, None, is_cheap_to_read(self.training, self.missing))
+        found = solve(blocks, self.family, None, light_cost(self.training, self.missing))
         return found.deviance, found.basis.rank
 
     def _from_this_optimum(self, columns: Integers) -> float | None:
@@ -321,7 +321,13 @@ class GeneralizedLinearModel(LinearFit):
         return glm_summary.summary(self)
 
 
-def is_cheap_to_read(data: ModelData, missing: int) -> bool:
-    """Whether a pass need not parse a file, leave rows out or work out splines."""
-    is_plain = all(len(coding.columns) == 1 for coding in data.design.codings.values())
-    return data.source.in_memory and is_plain and not missing and data.selection.subset is None
+def light_cost(data: ModelData, missing: int) -> float:
+    """About what share of a whole pass it takes to read the rows and find the score."""
+    if not data.source.in_memory:
+        return 1.0
+    if missing or data.selection.subset is not None:
+        return 0.7
+    if data.rows.is_single:
+        return 0.4
+    copied = data.frames.first(lambda frame: frame.own_bytes() / 8 / max(frame.size, 1))
+    return 0.4 if copied <= 1 + len(data.design.codings) / 4 else 0.7

@@ -51,7 +51,7 @@ class Anchored:
         self.levels, self.others = np.flatnonzero(space.is_level), np.flatnonzero(~space.is_level)
         self.dense = rows.x.times(selector(self.others, rows.x.width).T)
         # Each row's value in the column of its level, and that level. A row may have none.
-        self.values = rows.x.times(space.is_level * 1.0)
+        self.values = rows.x.times(space.is_level.astype(float))
         self.members = np.flatnonzero(self.values)
         numbered = rows.x.times((np.cumsum(space.is_level) - 1).astype(float) * space.is_level)
         self.level_of = np.full(rows.x.size, len(self.levels), np.min_scalar_type(rows.x.width))

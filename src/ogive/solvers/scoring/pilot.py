@@ -51,7 +51,8 @@ def pilot_of(blocks: Blocks[Rows], family: Family) -> Pilot | None:
             return None
         held.append(rows.with_weight())
     head = LocalBlocks(held)
-    start = from_responses(head, family, float(np.concatenate([rows.y for rows in held]).mean()))
+    average = float(np.concatenate([rows.y for rows in held]).mean())
+    start = from_responses(head, family, average, is_sample=True)
     here, is_near = settled(Likelihood.of(head, family, start.basis), start.point)
     if here is None or not is_near or start.basis.rank < start.basis.width:
         return None

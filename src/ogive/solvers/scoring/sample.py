@@ -7,7 +7,6 @@ out for separation. Whatever goes wrong gives None, and is left to the ordinary 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -91,23 +90,39 @@ def from_afar(sample: Likelihood, point: Floats, surface: Surface) -> Iterate | 
 
 
 @np.errstate(over="ignore", invalid="ignore")  # a wild step is simply not taken
-def approach(score_at: Callable[[Floats], Floats], start: Iterate) -> Floats:
-    """So near that one whole pass will do, from the score alone, by the BFGS method."""
-    inverse, point = start.whitener.inverse(), start.target
-    score, enough = score_at(point), (_LAST_ERROR / 2) ** 2 * start.surface.deviance
+def approach(likelihood: Likelihood, sample: Likelihood, start: Iterate, cost: float) -> Floats:
+    """Nearer by the BFGS method, while its light passes, of that `cost` each, save whole ones."""
+    inverse, point, deviance = start.whitener.inverse(), start.target, start.surface.deviance
+    # Gains, as shares of the deviance, fall at about the rate at which the first arises.
+    left = rate = len(point) / size_of(sample)
+    last: tuple[Floats, Floats, float] | None = None
     for _ in range(_MOST_STEPS):
-        step = inverse @ score
-        later = score_at(point + step)
-        gain, later_gain = score @ step, later @ inverse @ later
-        change, curvature = score - later, (score - later) @ step
-        if not (later_gain < gain and curvature > 0):
+        if not _is_worth_a_light_pass(left, rate, cost):
             break
-        point, score, pulled = point + step, later, inverse @ change / curvature
-        stretch = (1 + change @ pulled) / curvature
-        inverse += np.outer(step, stretch * step - pulled) - np.outer(pulled, step)
-        rate = later_gain / gain  # about the sum of the squared errors of the sample's variances
-        if rate > 0.5:
-            break
-        if later_gain * rate**2 <= enough:
-            return point + inverse @ score
+        score = likelihood.score(point)
+        gain = float(score @ inverse @ score / deviance)
+        rate = max(rate, gain) if last is None else gain / last[2]
+        if last is not None:
+            step, change = point - last[0], last[1] - score
+            if not (rate < 1 and (curvature := change @ step) > 0):
+                return last[0]
+            pulled = inverse @ change / curvature
+            stretch = (1 + change @ pulled) / curvature
+            inverse += np.outer(step, stretch * step - pulled) - np.outer(pulled, step)
+        last, point, left = (point, score, gain), point + inverse @ score, gain * rate
     return point
+
+
+def _is_worth_a_light_pass(left: float, rate: float, cost: float) -> bool:
+    """From the gain that is `left`, and the `rate` at which a light pass shrinks it."""
+    error = 2 * math.sqrt(left * rate)  # if there were one whole pass from here
+    if not (error > _LAST_ERROR and rate < 0.5):
+        return False
+    passes = math.ceil(2 * math.log(_LAST_ERROR / error) / math.log(rate))
+    would_two_do = 2 * left * rate <= _LAST_ERROR
+    return passes * cost < 1 or not would_two_do
+
+
+def size_of(sample: Likelihood) -> int:
+    """The number of rows."""
+    return sample.blocks.reduce(lambda rows: rows.x.size)

@@ -21,7 +21,7 @@ from ogive.solvers.scoring import boundary
 from ogive.solvers.scoring.climb import climb
 from ogive.solvers.scoring.likelihood import Likelihood, held
 from ogive.solvers.scoring.newton import Iterate, Summit, embedded, iterates, light_steps
-from ogive.solvers.scoring.sample import approach, from_afar, home_in, settled
+from ogive.solvers.scoring.sample import approach, from_afar, home_in, settled, size_of
 from ogive.solvers.scoring.separation import Separation, find_separation, separated_levels
 from ogive.solvers.scoring.start import Start, from_responses
 from ogive.solvers.scoring.survey import Offer, Survey, Totals, survey
@@ -46,12 +46,11 @@ class Optimum(NamedTuple):
 
 
 def solve(
-    blocks: Blocks[Rows], family: Family, surveyed: Survey | None = None, is_cheap: bool = False
+    blocks: Blocks[Rows], family: Family, surveyed: Survey | None = None, light_cost: float = 1.0
 ) -> Optimum:
     """Maximise the likelihood. A binomial response is a proportion, weighted by its trials.
 
-    If reading the blocks `is_cheap`, several light passes are quicker than a full one; otherwise
-    the number of passes is what counts.
+    `light_cost` is that of a pass for the score alone, as a share of that of a whole pass.
     """
     if family.name == "gaussian" and family.is_canonical:
         return _by_least_squares(blocks, family)
@@ -64,18 +63,18 @@ def solve(
     if sample is not None and near is not None:
         if needs_theta and (joint := _theta_by_sample(likelihood, sample, near, totals)):
             return _with_theta(likelihood, start, joint)
-        point = approach(likelihood.score, near) if is_cheap else near.target
+        point = approach(likelihood, sample, near, light_cost) if light_cost < 1 else near.target
         found = home_in(replace(likelihood, with_expected=True), sample, point)
     elif near is not None:  # the sample seems to be separated
         found = separated_levels(likelihood) or find_separation(likelihood, near.step, start.units)
     elif likelihood.shape.large_factor() is not None:  # of so many levels, some are likely to be
         found = separated_levels(likelihood)
-    if found is None and near is None and is_cheap and first.is_natural:
+    if found is None and near is None and light_cost < 0.5 and first.is_natural:
         point = light_steps(likelihood.score, start.point, start.whitener, math.inf, 2)
         start = start._replace(point=point, is_hastened=True)
     summit = found or climb(likelihood, start, totals)
     if isinstance(summit, Separation):
-        rest = solve(held(likelihood.blocks, summit.remaining), family, None, is_cheap)
+        rest = solve(held(likelihood.blocks, summit.remaining), family, None, light_cost)
         return _at_limit(rest, start, summit)
     if needs_theta:
         return _with_theta(likelihood, start, _theta_by_climb(likelihood, start, summit, totals))
@@ -107,7 +106,7 @@ def _begin(
         sample = Likelihood.of(drawn, family, pilot.basis, True)
         if here := from_afar(sample, pilot.point, surface):
             return Start(pilot.basis, here.target, here.whitener), sample, here
-    start = from_responses(drawn, family, totals.average)
+    start = from_responses(drawn, family, totals.average, is_sample=True)
     if not 0 < start.basis.rank == start.basis.width:  # only all the rows can say what is aliased
         whole = from_responses(blocks, family, totals.average)
         if not (whole.basis.rank and np.array_equal(start.basis.kept, whole.basis.kept)):
@@ -149,8 +148,7 @@ def _theta_by_sample(
         return None
     guide = JointLikelihood(sample.blocks, sample.family, sample.shape)
     here, is_near = settled(guide, np.append(near.target, math.log(theta)))
-    size = sample.blocks.reduce(lambda rows: rows.x.size)
-    if here is None or not is_near or here.variances[-1] * totals.weight > 0.04 * size:
+    if here is None or not is_near or here.variances[-1] * totals.weight > size_of(sample) / 25:
         return None
     joint = JointLikelihood(poisson.blocks, poisson.family, poisson.shape)
     return home_in(joint, guide, here.target, 1e-7)  # a pass for the errors is still to come

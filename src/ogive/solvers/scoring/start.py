@@ -13,10 +13,10 @@ from ogive.numerics.basis import Basis
 from ogive.numerics.cholesky import Whitener, whiten_if_definite
 from ogive.numerics.least_squares import least_squares
 from ogive.numerics.matrix import Rows
-from ogive.numerics.products import products
+from ogive.numerics.products import Products, products
 from ogive.solvers.scoring.likelihood import held
 
-_HARMLESS_GROWTH = 1e3
+_HARMLESS_GROWTH = 3e4
 
 
 class Start(NamedTuple):
@@ -32,7 +32,9 @@ class Start(NamedTuple):
         return np.sqrt(self.whitener.variances())
 
 
-def from_responses(blocks: Blocks[Rows], family: Family, average: float) -> Start:
+def from_responses(
+    blocks: Blocks[Rows], family: Family, average: float, is_sample: bool = False
+) -> Start:
     """One scoring step from means near the responses. It also finds the aliased columns."""
 
     def linearised(rows: Rows) -> Rows:
@@ -41,19 +43,24 @@ def from_responses(blocks: Blocks[Rows], family: Family, average: float) -> Star
         return Rows(rows.x, eta + score / information, rows.weighted(information), rows.offset)
 
     blocks = held(blocks, linearised)
-    if blocks.is_single and (start := blocks.first(_if_well_conditioned)):
+    if (is_sample or blocks.is_single) and (start := _if_well_conditioned(blocks)):
         return start
     found = least_squares(blocks, refine=False, compact=True)
     return Start(found.basis, found.working, found.whitener)
 
 
-def _if_well_conditioned(rows: Rows) -> Start | None:
-    """Columns that are far from dependent serve as they are, which spares a small fit a fifth."""
-    if (x := rows.x).large_factor() is not None:  # whose levels together all but make the intercept
+def _if_well_conditioned(blocks: Blocks[Rows]) -> Start | None:
+    """Columns that are far from dependent serve as they are, which spares every pass a copy."""
+    shape = blocks.first(lambda rows: rows.x)
+    if shape.large_factor() is not None:  # whose levels together all but make the intercept
         return None
-    with np.errstate(all="ignore"):
-        whitener = whiten_if_definite(products(x, rows.w).compact(x))
+
+    @np.errstate(all="ignore")
+    def step(rows: Rows) -> tuple[Products, Floats]:
+        return products(rows.x, rows.w), rows.x.transposed_times(rows.weighted(rows.net_y))
+
+    squares, totals = blocks.reduce(step)
+    whitener = whiten_if_definite(squares.assemble(shape))
     if whitener is None or not whitener.growth.max(initial=1) < _HARMLESS_GROWTH:
         return None
-    point = whitener.solve(x.transposed_times(rows.weighted(rows.net_y)))
-    return Start(Basis(x.width, np.arange(x.width)), point, whitener)
+    return Start(Basis(shape.width, np.arange(shape.width)), whitener.solve(totals), whitener)
