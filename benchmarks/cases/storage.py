@@ -41,7 +41,9 @@ def data(rows, groups=10):
 
 
 def save(fit):
-    replace(fit).save(PATH)  # a copy, which has worked nothing out yet
+    """Of a copy, which has worked nothing out yet."""
+    parts = {"fits": {k: replace(v) for k, v in fit.fits.items()}} if hasattr(fit, "by") else {}
+    replace(fit, **parts).save(PATH)
 
 
 def load(_):
