@@ -66,6 +66,8 @@ def test_refusals():
         og.table(fits(), "word")
     with pytest.raises(og.OgiveError, match="takes fits"):
         og.table([1, 2])
+    with pytest.raises(og.OgiveError, match="one fit by groups"):
+        og.table([og.lm("mpg ~ wt", CARS, by="am")])
 
 
 def test_fits_by_group_stand_side_by_side():

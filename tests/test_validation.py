@@ -234,6 +234,12 @@ def test_a_weighted_glm_scores_its_rows_alike_when_they_are_given_again(formula,
     assert og.cross_validate(fit, 3)["n"].item() == 200
 
 
+def test_weights_may_use_constants_of_env():
+    data = funnel()
+    fit = og.lm("y ~ x", data, weights="w^power", env={"power": 2})
+    assert_allclose(scores(og.evaluate(fit, data)), scores(og.evaluate(fit)))
+
+
 def test_new_rows_without_the_column_of_weights_are_scored_at_weight_1():
     data = funnel().rename({"w": "row weight"})
     fit = og.lm("y ~ x", data, weights="row weight")

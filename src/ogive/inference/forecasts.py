@@ -53,19 +53,29 @@ def rmse(fit: Any, new: Any = None) -> float:
 
 def distribution_of(fit: Any, new: Any = None) -> Distribution:
     """The distribution of each row, at the weight that the fit's own columns give it."""
-    weights = fit.call.options.get("weights")
-    is_attached = isinstance(new, Source) and weights in new.attached  # a fold of an array
-    weights = weights if is_attached else weights_in(weights, new)
+    weights = weights_of(fit, new)
     # A glm finds its own, and knows whether they are precisions, trials or counts of cases.
     if weights is None or fit.call.model == "glm" or not takes_weights(fit):
         return fit.distribution(new)
     return fit.distribution(new, weights=weights)
 
 
+def weights_of(fit: Any, new: Any) -> str | None:
+    """The fit's `weights=`, if new rows have what it names."""
+    weights = fit.call.options.get("weights")
+    if weights is None or (isinstance(new, Source) and weights in new.attached):  # as in a fold
+        return weights
+    return weights_in(weights, new, _one(fit).design.scope)
+
+
+def _one(fit: Any) -> Any:
+    """The fit itself or, of fits by group, the first."""
+    return next(fit.values()) if hasattr(fit, "group_keys") else fit
+
+
 def takes_weights(fit: Any) -> bool:
     """Whether the weight of a row changes its distribution."""
-    if hasattr(fit, "group_keys"):
-        return takes_weights(next(fit.values()))
+    fit = _one(fit)
     family = fit.family.name if fit.call.model == "glm" else ""
     if family in ("poisson", "negative_binomial") or ("binomial" in family and fit.is_binary):
         return False

@@ -93,7 +93,9 @@ class LinearFit(Fit):
     @remembered
     def _aliases(self) -> Floats:
         """Each aliased column as a combination of the working columns."""
-        return aliases(self.training.rows, self.estimates.basis)
+        basis = self.estimates.basis
+        is_whole = basis.rank == basis.width
+        return np.empty((basis.rank, 0)) if is_whole else aliases(self.training.rows, basis)
 
     @remembered
     def residual_quartiles(self) -> Floats:

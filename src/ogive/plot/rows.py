@@ -14,10 +14,10 @@ from ogive.errors import OgiveError, missing_column
 from ogive.formula import syntax
 from ogive.formula.design import Design, variables_of
 from ogive.formula.frame import Frame
-from ogive.formula.model_data import ModelData, frames_of, weights_in
+from ogive.formula.model_data import ModelData, frames_of
 from ogive.formula.parser import parse_formula
 from ogive.formula.prepare import no_rows_left
-from ogive.inference.forecasts import distribution_of, taus_of
+from ogive.inference.forecasts import distribution_of, taus_of, weights_of
 from ogive.plot.canvas import check_panel_count
 from ogive.plot.variables import Variable, fitted_unit, joined, plain_name
 
@@ -95,9 +95,7 @@ def rows_of(fit: Model, data: Any) -> ModelData:
     """The training rows or, with their responses and weights, those of `data`."""
     if data is None and fit.data is None:
         raise OgiveError("A loaded model holds no rows to draw. Pass some as data=.")
-    return fit.rows_of(
-        data, response=True, weights=weights_in(fit.call.options.get("weights"), data)
-    )
+    return fit.rows_of(data, response=True, weights=weights_of(fit, data))
 
 
 def in_memory(fit: Any, data: Any) -> Distribution:

@@ -69,13 +69,11 @@ def _titled(fits: Any) -> dict[str, Any]:
         fits = [fits]
     if isinstance(fits, list | tuple):
         fits = {f"({place + 1})": fit for place, fit in enumerate(fits)}
-    if (
-        not isinstance(fits, Mapping)
-        or not fits
-        or not all(hasattr(f, "coef") for f in fits.values())
-    ):
+    listed = fits.values() if isinstance(fits, Mapping) else []
+    if not listed or not all(hasattr(fit, "coef") and not hasattr(fit, "by") for fit in listed):
         raise OgiveError(
-            "table() takes fits that have coefficients, or a table such as tidy() gives."
+            "table() takes fits that have coefficients, or one fit by groups, or a table such as "
+            "tidy() gives."
         )
     return {str(title): fit for title, fit in fits.items()}
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ogive import __version__
+from ogive.data.threads import capped
 from ogive.data.writing import Target, write_text
 from ogive.errors import OgiveError
 from ogive.storage.decoding import Decoder, MissingFunctions, numbered
@@ -26,7 +27,7 @@ MIGRATIONS: dict[int, dict[str, Callable[[dict[str, Any]], None]]] = {}
 def save(fit: Any, path: Target) -> None:
     """Write a fit to a JSON file, without its training rows unless it needs them to predict."""
     encoder = Encoder()
-    model = _as_text(encoder.encode(fit))
+    model = _as_text(capped(encoder.encode, fit))
     head = {"format": NAME, "version": VERSION, "written_by": __version__}
     start = json.dumps(head | {"sha256": _digest(model.encode())}).removesuffix("}")
     write_text(path, f"{start}{_MODEL}{model}{_END}", encoder.inputs)
