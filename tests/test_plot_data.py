@@ -129,8 +129,8 @@ def test_formulas_and_expressions_name_the_columns():
 
 
 def test_several_columns_of_dates_share_an_axis_of_dates():
-    days = np.datetime64("2020-01-01") + 100 * np.arange(20)
-    (ax,) = drawn(plot.box, ["a", "b"], {"a": days, "b": days + 50})
+    days = np.datetime64("2020-01-01") + np.timedelta64(100, "D") * np.arange(20)
+    (ax,) = drawn(plot.box, ["a", "b"], {"a": days, "b": days + np.timedelta64(50, "D")})
     assert "2022" in texts(ax.get_yticklabels())
 
 

@@ -5,6 +5,7 @@ import io
 import lzma
 import multiprocessing
 import sys
+from compression import zstd
 
 import polars as pl
 import pytest
@@ -22,6 +23,7 @@ WRITERS = {
     "t.json": FRAME.write_json,
     "t.csv.gz": lambda path: path.write_bytes(gzip.compress(FRAME.write_csv().encode())),
     "t.csv.bz2": lambda path: path.write_bytes(bz2.compress(FRAME.write_csv().encode())),
+    "t.csv.zst": lambda path: path.write_bytes(zstd.compress(FRAME.write_csv().encode())),
     "t.jsonl.xz": lambda path: path.write_bytes(lzma.compress(FRAME.write_ndjson().encode())),
 }
 

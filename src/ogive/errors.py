@@ -1,7 +1,5 @@
 """The one exception and the one warning that Ogive raises, and help in wording them."""
 
-from __future__ import annotations
-
 import difflib
 import math
 import os

@@ -1,7 +1,5 @@
 """Any Ogive model as a scikit-learn regressor."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self

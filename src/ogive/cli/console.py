@@ -1,7 +1,5 @@
 """How a command talks and ends: plain messages on stderr, and no traceback for a user's slip."""
 
-from __future__ import annotations
-
 import codecs
 import io
 import os

@@ -1,7 +1,5 @@
 """The verbs that fit a model."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path

@@ -1,7 +1,5 @@
 """From the DATA argument to something that the library takes as data."""
 
-from __future__ import annotations
-
 import os
 import re
 from dataclasses import dataclass

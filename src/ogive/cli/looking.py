@@ -1,7 +1,5 @@
 """The verbs for looking at data before any model."""
 
-from __future__ import annotations
-
 import os
 from typing import Any
 

@@ -1,20 +1,16 @@
 """Options that several verbs share. One that is not given is not passed to the library."""
 
-from __future__ import annotations
-
 import csv
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from ogive.cli.console import ReadingOption
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+def together[F: Callable[..., Any]](*decorators: Callable[[F], F]) -> Callable[[F], F]:
     """One decorator for several options, which help lists in this order."""
 
     def decorate(function: F) -> F:
@@ -36,7 +32,7 @@ def _items(texts: tuple[str, ...]) -> list[str]:
     return [item.strip() for row in rows for item in row]
 
 
-def names(*flags: str, **settings: Any) -> Callable[[F], F]:
+def names[F: Callable[..., Any]](*flags: str, **settings: Any) -> Callable[[F], F]:
     """An option for a list of names, which may be repeated or separated by commas."""
     return click.option(
         *flags,
@@ -47,7 +43,7 @@ def names(*flags: str, **settings: Any) -> Callable[[F], F]:
     )
 
 
-def numbers(*flags: str, help: str) -> Callable[[F], F]:
+def numbers[F: Callable[..., Any]](*flags: str, help: str) -> Callable[[F], F]:
     """An option for a list of numbers, which may be repeated or separated by commas."""
 
     def parse(context: click.Context, option: click.Parameter, texts: Any) -> list[float] | None:
@@ -56,7 +52,7 @@ def numbers(*flags: str, help: str) -> Callable[[F], F]:
     return click.option(*flags, multiple=True, metavar="NUMBER,...", callback=parse, help=help)
 
 
-def pairs(
+def pairs[F: Callable[..., Any]](
     flag: str, metavar: str, help: str, value: Callable[[str], Any] = str, **settings: Any
 ) -> Callable[[F], F]:
     """An option for a dict, given as NAME=VALUE once for each entry."""

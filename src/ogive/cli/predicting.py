@@ -1,7 +1,5 @@
 """`ogive predict`: the rows of an input of any length, with predictions beside them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click

@@ -1,7 +1,5 @@
 """The columns that `ogive predict` adds to a batch of rows."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

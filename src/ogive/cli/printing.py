@@ -1,7 +1,5 @@
 """Tables as strict JSON, and as text."""
 
-from __future__ import annotations
-
 import json
 import math
 from typing import Any

@@ -1,7 +1,5 @@
 """The input of `ogive predict`, twice: as values for the model, and as cells to copy."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -40,7 +38,7 @@ class Rows:
         schema = self._values.schema if self._output == "parquet" else {}
         frames: Iterator[pl.DataFrame] = (frame.cast(schema) for frame in self._values.batches())
         if self._cells and self._texts:
-            frames = map(self._with_texts, frames, self._cells.batches(self._texts))
+            frames = map(self._with_texts, frames, self._cells.batches(self._texts), strict=True)
         yield from ((frame, frame) for frame in frames)
 
     def _with_marks(self, written: TextScan) -> list[str]:

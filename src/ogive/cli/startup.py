@@ -1,7 +1,5 @@
 """Imports are most of the time that a small job takes, so they are made as cheap as they can be."""
 
-from __future__ import annotations
-
 import gc
 import signal
 import sys

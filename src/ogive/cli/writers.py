@@ -1,7 +1,5 @@
 """Batches of rows to a file or to standard output."""
 
-from __future__ import annotations
-
 import io
 import sys
 from collections.abc import Callable, Iterator

@@ -1,19 +1,14 @@
 """Passes over blocks of rows: the only way in which a model sees its data."""
 
-from __future__ import annotations
-
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
 from ogive.data.progress import track
 from ogive.data.threads import capped, parallel_map, single_blas_thread
-
-T = TypeVar("T")
-S = TypeVar("S")
 
 
 def even_slices(size: int, most: int) -> list[slice]:
@@ -25,12 +20,12 @@ def even_slices(size: int, most: int) -> list[slice]:
 def add(left: Any, right: Any) -> Any:
     """Merge two summaries by adding them; tuples, named or not, add field by field."""
     if isinstance(left, tuple):
-        fields = map(add, left, right)
+        fields = map(add, left, right, strict=True)
         return getattr(left, "_make", tuple)(fields)
     return left + right
 
 
-class Blocks(ABC, Generic[T]):
+class Blocks[T](ABC):
     """A re-readable sequence of at least one block.
 
     A step is a pure function of one block. It may run on any thread or machine, more than once,
@@ -41,14 +36,14 @@ class Blocks(ABC, Generic[T]):
     is_single = False  # True when there is known to be just one block
 
     @abstractmethod
-    def results(self, step: Callable[[T], S]) -> Iterator[S]:
+    def results[S](self, step: Callable[[T], S]) -> Iterator[S]:
         """One pass: the result of `step` for each block, in order."""
 
     @abstractmethod
-    def first(self, step: Callable[[T], S]) -> S:
+    def first[S](self, step: Callable[[T], S]) -> S:
         """The result of `step` for the first block alone."""
 
-    def reduce(self, step: Callable[[T], S], merge: Callable[[S, S], S] = add) -> S:
+    def reduce[S](self, step: Callable[[T], S], merge: Callable[[S, S], S] = add) -> S:
         """One pass: the results of `step`, merged."""
         return functools.reduce(merge, self.results(step))
 
@@ -57,37 +52,41 @@ class Blocks(ABC, Generic[T]):
         pieces = list(self.results(step))
         return pieces[0].copy() if len(pieces) == 1 else np.concatenate(pieces)
 
-    def map(self, transform: Callable[[T], S]) -> Blocks[S]:
+    def map[S](self, transform: Callable[[T], S]) -> Blocks[S]:
         """These blocks seen through `transform`, which runs again in every pass."""
         return _Mapped(self, transform)
 
-    def keep(self, transform: Callable[[T], S], cost: Callable[[S], int], budget: int) -> Blocks[S]:
+    def keep[S](
+        self, transform: Callable[[T], S], cost: Callable[[S], int], budget: int
+    ) -> Blocks[S]:
         """Like `map`, but blocks in memory keep their results while `cost` bytes fit `budget`."""
         return self.map(transform)
 
 
-class LocalBlocks(Blocks[T]):
+class LocalBlocks[T](Blocks[T]):
     """Blocks in memory, run on our threads."""
 
     def __init__(self, items: Sequence[T]) -> None:
         self.items, self.is_single = items, len(items) == 1
 
-    def results(self, step: Callable[[T], S]) -> Iterator[S]:
+    def results[S](self, step: Callable[[T], S]) -> Iterator[S]:
         if self.is_single:
             return iter((self.first(step),))
         return iter(track(parallel_map(step, self.items), "Blocks of rows", len(self.items)))
 
-    def reduce(self, step: Callable[[T], S], merge: Callable[[S, S], S] = add) -> S:
+    def reduce[S](self, step: Callable[[T], S], merge: Callable[[S, S], S] = add) -> S:
         return self.first(step) if self.is_single else super().reduce(step, merge)
 
-    def first(self, step: Callable[[T], S]) -> S:
+    def first[S](self, step: Callable[[T], S]) -> S:
         if self.is_single:
             return capped(step, self.items[0])
         # BLAS threads that are woken here would spin against ours in the passes that follow.
         with single_blas_thread:
             return step(self.items[0])
 
-    def keep(self, transform: Callable[[T], S], cost: Callable[[S], int], budget: int) -> Blocks[S]:
+    def keep[S](
+        self, transform: Callable[[T], S], cost: Callable[[S], int], budget: int
+    ) -> Blocks[S]:
         if self.is_single and cost(only := self.first(transform)) <= budget:
             return LocalBlocks([only])
         kept: dict[int, S] = {}
@@ -104,25 +103,27 @@ class LocalBlocks(Blocks[T]):
         return LocalBlocks(range(len(self.items))).map(fetch)
 
 
-class _Mapped(Blocks[T]):
+class _Mapped[T](Blocks[T]):
     def __init__(self, blocks: Blocks[Any], transform: Callable[[Any], T]) -> None:
         self._blocks, self._transform, self.is_single = blocks, transform, blocks.is_single
 
-    def _after_transform(self, step: Callable[[T], S]) -> Callable[[Any], S]:
+    def _after_transform[S](self, step: Callable[[T], S]) -> Callable[[Any], S]:
         transform = self._transform  # not `self`, which would drag the data to a cluster
         return lambda block: step(transform(block))
 
-    def results(self, step: Callable[[T], S]) -> Iterator[S]:
+    def results[S](self, step: Callable[[T], S]) -> Iterator[S]:
         return self._blocks.results(self._after_transform(step))
 
-    def first(self, step: Callable[[T], S]) -> S:
+    def first[S](self, step: Callable[[T], S]) -> S:
         return self._blocks.first(self._after_transform(step))
 
-    def reduce(self, step: Callable[[T], S], merge: Callable[[S, S], S] = add) -> S:
+    def reduce[S](self, step: Callable[[T], S], merge: Callable[[S, S], S] = add) -> S:
         return self._blocks.reduce(self._after_transform(step), merge)
 
     def joined(self, step: Callable[[T], Any]) -> Any:
         return self._blocks.joined(self._after_transform(step))
 
-    def keep(self, transform: Callable[[T], S], cost: Callable[[S], int], budget: int) -> Blocks[S]:
+    def keep[S](
+        self, transform: Callable[[T], S], cost: Callable[[S], int], budget: int
+    ) -> Blocks[S]:
         return self._blocks.keep(self._after_transform(transform), cost, budget)

@@ -1,11 +1,9 @@
 """The source for a Dask frame. Passes run where the rows are, and per-row results stay lazy."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial, reduce
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import dask.array as da
 import dask.dataframe as dd
@@ -20,8 +18,6 @@ from ogive.data.sources.base import HEAD_ROWS, MOST_LOADED_VALUES, Source, check
 from ogive.data.sources.memory import DictSource, MemorySource, check_named_once
 from ogive.data.tables import Library, Table
 from ogive.errors import OgiveError
-
-S = TypeVar("S")
 
 # Where each block's result travels, fewer and larger blocks send less.
 _SENT_BLOCK_FACTOR = 16
@@ -155,7 +151,7 @@ class _Cutter(NamedTuple):
         levels = () if blank.kind == "text" else blank.levels
         return Factor(np.full(len(column), -1, np.int8), levels, blank.kind)
 
-    def run(
+    def run[S](
         self,
         step: Callable[[Block], S],
         combine: Callable[[Iterator[S]], Any],
@@ -193,17 +189,17 @@ class _DaskBlocks(Blocks[Block]):
             places[number], start = _Place(start, size, shares), start + size
         return {number: place for number, place in places.items() if place.size} or {0: places[0]}
 
-    def first(self, step: Callable[[Block], S]) -> S:
+    def first[S](self, step: Callable[[Block], S]) -> S:
         head = self._source.head(list(self._cutter.labels))
         return step(next(self._cutter.blocks(head, 0, self._attached)))
 
-    def results(self, step: Callable[[Block], S]) -> Iterator[S]:
+    def results[S](self, step: Callable[[Block], S]) -> Iterator[S]:
         cutter = self._cutter._replace(rows=self._cutter.rows * _SENT_BLOCK_FACTOR)
         work = partial(cutter.run, step, list)
         for results in self._partitions.each(self._labels, work, self._places()):
             yield from results
 
-    def reduce(self, step: Callable[[Block], S], merge: Callable[[S, S], S] = add) -> S:
+    def reduce[S](self, step: Callable[[Block], S], merge: Callable[[S, S], S] = add) -> S:
         work = partial(self._cutter.run, step, partial(reduce, merge))
         return self._partitions.merged(self._labels, work, self._places(), merge)
 

@@ -1,21 +1,19 @@
 """Columns as the rest of Ogive sees them, whichever library held them."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import repeat
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Integers: TypeAlias = NDArray[np.signedinteger[Any]]
-Mask: TypeAlias = NDArray[np.bool_]
-FactorKind: TypeAlias = Literal["text", "factor", "ordered", "logical"]
+type Floats = NDArray[np.float64]
+type Integers = NDArray[np.signedinteger[Any]]
+type Mask = NDArray[np.bool_]
+type FactorKind = Literal["text", "factor", "ordered", "logical"]
 
 LOGICAL_LEVELS = ("FALSE", "TRUE")
 
@@ -62,7 +60,7 @@ def _translation(old: tuple[str, ...], new: tuple[str, ...]) -> Integers:
 
 
 # Numbers, dates (days) and datetimes (seconds) are float64 with NaN for missing.
-Column: TypeAlias = Floats | Factor
+type Column = Floats | Factor
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -1,7 +1,5 @@
 """How many threads Ogive may use."""
 
-from __future__ import annotations
-
 import math
 import os
 import sys

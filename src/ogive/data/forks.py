@@ -4,8 +4,6 @@ Such a process inherits the pool but not its threads, and whatever polars hands 
 for ever. Work on data in memory avoids the pool. Reading cannot, so it moves to a fresh process.
 """
 
-from __future__ import annotations
-
 import os
 import pickle
 import subprocess
@@ -14,12 +12,9 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
 from functools import wraps
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from ogive.errors import OgiveError, gathered_warnings, warn
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 _had_threads = _is_stale = False
 
@@ -46,7 +41,7 @@ def polars_is_stale() -> bool:
     return _is_stale
 
 
-def fork_safe(function: Callable[P, T]) -> Callable[P, T]:
+def fork_safe[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """Run a module's function in a fresh process if need be. Its arguments must then pickle."""
 
     @wraps(function)
@@ -59,18 +54,18 @@ def fork_safe(function: Callable[P, T]) -> Callable[P, T]:
     return run
 
 
-def _as_item(function: Callable[..., T], arguments: Any, options: Any) -> list[T]:
+def _as_item[T](function: Callable[..., T], arguments: Any, options: Any) -> list[T]:
     return [function(*arguments, **options)]
 
 
-def fork_safe_items(function: Callable[..., Iterable[T]], *given: Any) -> Generator[T, None, None]:
+def fork_safe_items[T](function: Callable[..., Iterable[T]], *given: Any) -> Generator[T]:
     """The items that `function(*given)` yields, from a fresh process if need be."""
     if not _is_stale:
         yield from function(*given)
         return
     try:
         request = pickle.dumps(sys.path) + pickle.dumps((function, given))
-    except (TypeError, AttributeError, pickle.PicklingError):
+    except TypeError, AttributeError, pickle.PicklingError:
         raise _stuck() from None
     start = "import pickle, sys; sys.path = pickle.load(sys.stdin.buffer)"
     command = [sys.executable, "-P", "-c", f"{start}; import {__name__} as it; it.serve()"]
@@ -81,7 +76,7 @@ def fork_safe_items(function: Callable[..., Iterable[T]], *given: Any) -> Genera
                 helper.stdin.write(request)
             while not isinstance(item := pickle.load(helper.stdout), _End):
                 yield item
-        except (EOFError, BrokenPipeError):
+        except EOFError, BrokenPipeError:
             raise _stuck() from None
         finally:
             helper.kill()

@@ -1,7 +1,5 @@
 """Turn a column of pandas, polars, Arrow, NumPy or plain Python into a Column."""
 
-from __future__ import annotations
-
 import datetime as dt
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
@@ -10,7 +8,7 @@ from decimal import Decimal
 from functools import lru_cache, partial
 from itertools import accumulate
 from numbers import Real
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -29,8 +27,8 @@ from ogive.data.labels import level_label
 from ogive.errors import OgiveError
 
 # Gives a slice of the rows. Numbers are converted slice by slice, so no whole copy is ever made.
-Reader: TypeAlias = Callable[[slice], Column]
-TimeUnit: TypeAlias = Literal["day", "second"]
+type Reader = Callable[[slice], Column]
+type TimeUnit = Literal["day", "second"]
 
 SECONDS = {"day": 86400, "second": 1}
 _TICKS_A_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9}

@@ -1,7 +1,5 @@
 """The groups of rows that key columns define, and a source for the rows of each."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any

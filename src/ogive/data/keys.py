@@ -1,7 +1,5 @@
 """The keys of groups: to look one up, to name one in a message, and to put them in a table."""
 
-from __future__ import annotations
-
 import datetime as dt
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Numbers as R writes them in names and levels."""
 
-from __future__ import annotations
-
 import math
 from numbers import Real
 

@@ -1,7 +1,5 @@
 """Per-row results are NumPy arrays or, for a Dask frame, lazy Dask arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,15 +1,10 @@
 """Progress bars for long work: on stderr, only on a terminal, and only after a while."""
 
-from __future__ import annotations
-
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TypeVar
-
-T = TypeVar("T")
 
 QUIET_SECONDS = 2.0
 # Passes that follow each other within this time are one piece of work.
@@ -37,14 +32,14 @@ def is_watched() -> bool:
     return on_terminal and threading.current_thread() is threading.main_thread()
 
 
-def track(
+def track[T](
     items: Iterable[T], label: str, total: int | None = None, size: Callable[[T], int] | None = None
 ) -> Iterable[T]:
     """The same items, with a bar if the work turns out to be slow. Each counts as its `size`."""
     return _with_bar(items, label, total, size) if is_watched() else items
 
 
-def _with_bar(
+def _with_bar[T](
     items: Iterable[T], label: str, total: int | None, size: Callable[[T], int] | None
 ) -> Iterator[T]:
     from tqdm import tqdm

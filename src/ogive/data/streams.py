@@ -1,10 +1,8 @@
 """Sources for files and LazyFrames: loaded if small, and otherwise read again in every pass."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,8 +19,6 @@ from ogive.data.sources.memory import MemorySource, PolarsSource
 from ogive.data.sources.restart import Restart
 from ogive.data.tables import Table
 from ogive.data.threads import parallel_map
-
-S = TypeVar("S")
 
 
 def open_source(data: Any) -> Source:
@@ -96,7 +92,7 @@ class StreamSource(Source):
             yield batch
         self.known_size = size
 
-    def batches(self, names: Sequence[str]) -> Generator[pl.DataFrame, None, None]:
+    def batches(self, names: Sequence[str]) -> Generator[pl.DataFrame]:
         """One pass over some columns."""
         try:
             yield from self._counted(names)
@@ -168,7 +164,7 @@ class _StreamBlocks(Blocks[Block]):
         for part in even_slices(frame.height, self._rows):
             yield block_of(readers, part, start)
 
-    def results(self, step: Callable[[Block], S]) -> Iterator[S]:
+    def results[S](self, step: Callable[[Block], S]) -> Iterator[S]:
         def work(batch: tuple[pl.DataFrame, int]) -> tuple[list[S], int]:
             return [step(block) for block in self._blocks(*batch)], batch[0].height
 
@@ -176,5 +172,5 @@ class _StreamBlocks(Blocks[Block]):
         for results, _ in track(done, "Rows", self._source.known_size, lambda batch: batch[1]):
             yield from results
 
-    def first(self, step: Callable[[Block], S]) -> S:
+    def first[S](self, step: Callable[[Block], S]) -> S:
         return step(next(self._blocks(self._source.head(self._names), 0)))

@@ -1,17 +1,15 @@
 """Tables out: pandas for those who gave pandas, otherwise polars."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
-Library: TypeAlias = Literal["pandas", "polars"]
-Table: TypeAlias = Any  # a pandas or polars DataFrame
+type Library = Literal["pandas", "polars"]
+type Table = Any  # a pandas or polars DataFrame
 
 # Up to here, polars builds a table faster from its rows than from a series for each column.
 _FEW_ROWS = 20
@@ -79,7 +77,7 @@ def _pandas_texts(texts: tuple[str, ...]) -> Any:
 def _all_series(columns: Mapping[str, Any]) -> list[pl.Series]:
     arrays = list(columns.values())
     if len(arrays) < 3 or not all(len(v) < 1000 and _plain_type(v) is float for v in arrays):
-        return list(map(_series, columns, arrays))
+        return list(map(_series, columns, arrays, strict=True))
     # Cutting a short series from another takes a quarter of the time of making one.
     whole, size = pl.Series(np.concatenate(arrays)), len(arrays[0])
     return [whole.slice(k * size, size).alias(name) for k, name in enumerate(columns)]

@@ -1,7 +1,5 @@
 """Work on the partitions of a Dask frame, as tasks for the caller's scheduler."""
 
-from __future__ import annotations
-
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Run independent pieces of work on our own threads, each with a single BLAS thread."""
 
-from __future__ import annotations
-
 import os
 import sys
 import threading
@@ -12,12 +10,9 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from contextvars import copy_context
 from functools import lru_cache
 from itertools import chain, islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from ogive.data.cpus import get_threads, is_limited, visible_cpus
-
-T = TypeVar("T")
-S = TypeVar("S")
 
 
 @lru_cache(maxsize=2)
@@ -113,7 +108,7 @@ def capped_blas() -> AbstractContextManager[None]:
     return _BlasAtMost(threads)
 
 
-def capped(work: Callable[..., S], /, *arguments: Any, **options: Any) -> S:
+def capped[S](work: Callable[..., S], /, *arguments: Any, **options: Any) -> S:
     """Call `work` under `capped_blas`, which the calls inside it then need not look up again."""
     if _thread.is_capped:
         return work(*arguments, **options)
@@ -139,7 +134,7 @@ def as_worker() -> Iterator[None]:
         _thread.is_worker = before
 
 
-def parallel_map(work: Callable[[T], S], items: Iterable[T]) -> Iterator[S]:
+def parallel_map[T, S](work: Callable[[T], S], items: Iterable[T]) -> Iterator[S]:
     """Yield `work(item)` in the order of the items, with only a few in flight at a time.
 
     A single item, or a call from inside another `parallel_map`, runs on the calling thread.
@@ -162,7 +157,7 @@ def parallel_map(work: Callable[[T], S], items: Iterable[T]) -> Iterator[S]:
         yield from map(work, remaining) if threads == 1 else _on_pool(work, remaining, threads)
 
 
-def _on_pool(work: Callable[[T], S], items: Iterator[T], threads: int) -> Iterator[S]:
+def _on_pool[T, S](work: Callable[[T], S], items: Iterator[T], threads: int) -> Iterator[S]:
     # A pool lives for one pass only: one that is inherited through fork would hang.
     pool = ThreadPoolExecutor(threads, "ogive", _thread.become_worker)
     pending: deque[Future[S]] = deque()

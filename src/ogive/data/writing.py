@@ -1,17 +1,15 @@
 """Writing files so that a failure or an interruption leaves the old content as it was."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import IO
 
 from ogive.errors import OgiveError
 
-Target: TypeAlias = str | os.PathLike[str]
+type Target = str | os.PathLike[str]
 
 
 def check_target(path: Target, inputs: Iterable[Target | int] = ()) -> Path:

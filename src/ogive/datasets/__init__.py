@@ -1,7 +1,5 @@
 """Small classic data sets, each with its source, credit and licence."""
 
-from __future__ import annotations
-
 import tomllib
 from functools import cache
 from importlib.resources import files

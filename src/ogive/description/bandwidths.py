@@ -1,7 +1,5 @@
 """Rules for the bandwidth of a Gaussian kernel, as in Venables and Ripley (2002), section 5.6."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 

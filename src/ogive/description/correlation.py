@@ -1,7 +1,5 @@
 """Covariances and correlations, of pairs and of tables."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import compress
 from math import copysign, frexp, inf, nan, sqrt

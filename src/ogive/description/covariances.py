@@ -1,7 +1,5 @@
 """The sums behind covariances and correlations: on complete rows, or pair by pair."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Kernel density estimates."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Histograms with R's round breaks."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from numbers import Real

@@ -1,12 +1,10 @@
 """Lists, arrays, series and tables as the columns of numbers that descriptions work on."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,9 +18,6 @@ from ogive.data.tables import Library, make_table
 from ogive.data.threads import parallel_map
 from ogive.description.shared_passes import for_each_key
 from ogive.errors import OgiveError, listing, warn
-
-T = TypeVar("T")
-S = TypeVar("S")
 
 _ROWS_WORTH_A_THREAD = 20_000
 _TEXT_TYPE = re.compile(r"(?i)(large_)?str(ing)?\b|categor|enum")
@@ -100,7 +95,7 @@ def blocks_of(values: Floats) -> LocalBlocks[Floats]:
     return LocalBlocks([values[rows] for rows in even_slices(len(values), MOST_BLOCK_ROWS)])
 
 
-def over_columns(work: Callable[[T], S], columns: Sequence[T], rows: int) -> list[S]:
+def over_columns[T, S](work: Callable[[T], S], columns: Sequence[T], rows: int) -> list[S]:
     """`work` on each column, on our threads if there are rows enough to pay for them."""
     return list((parallel_map if rows > _ROWS_WORTH_A_THREAD else map)(work, columns))
 
@@ -144,7 +139,7 @@ class Columns(NamedTuple):
             return LocalBlocks([held])
         return LocalBlocks([[values[rows] for values in held] for rows in even_slices(size, most)])
 
-    def each(self, statistic: Callable[[Blocks[Floats]], T]) -> list[T]:
+    def each[T](self, statistic: Callable[[Blocks[Floats]], T]) -> list[T]:
         """A statistic of each column. Those of a stream share their passes."""
         if self.held is not None:
             return over_columns(statistic, list(map(blocks_of, self.held)), len(self.held[0]))
@@ -172,7 +167,7 @@ def empty_columns(source: Source, names: Sequence[str]) -> dict[str, Column]:
     return source.blocks(names).first(lambda it: {k: v[:0] for k, v in it.columns.items()})
 
 
-def usable_columns(source: Source, read: Callable[[Source, Sequence[str]], T]) -> T:
+def usable_columns[T](source: Source, read: Callable[[Source, Sequence[str]], T]) -> T:
     """`read` of all the columns. Those of lists, bytes and the like only get a warning."""
     try:
         return read(source, source.names)

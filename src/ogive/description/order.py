@@ -1,7 +1,5 @@
 """Quantiles, hinges and box plots."""
 
-from __future__ import annotations
-
 import math
 from numbers import Real
 from typing import Any, NamedTuple

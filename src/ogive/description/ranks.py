@@ -1,7 +1,5 @@
 """Ranks, and the counts of agreeing pairs behind Kendall's correlation."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import combinations
 from typing import Any, NamedTuple

@@ -4,36 +4,30 @@ Each is an ordinary function of Blocks. It is run until it asks for a pass; one 
 serves all that asked, and each is run again from its start, with the results it has had so far.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from ogive.data.blocks import Blocks, LocalBlocks
-
-K = TypeVar("K")
-T = TypeVar("T")
-S = TypeVar("S")
 
 
 class _PassWanted(Exception):
     """Carries the step of the next pass."""
 
 
-class _Replay(Blocks[T]):
+class _Replay[T](Blocks[T]):
     def __init__(self, passes: Sequence[Sequence[Any]]) -> None:
         self._passes = iter(passes)
 
-    def results(self, step: Callable[[T], S]) -> Iterator[S]:
+    def results[S](self, step: Callable[[T], S]) -> Iterator[S]:
         for results in self._passes:
             return iter(results)
         raise _PassWanted(step)
 
-    def first(self, step: Callable[[T], S]) -> S:
+    def first[S](self, step: Callable[[T], S]) -> S:
         return next(self.results(step))
 
 
-def for_each_key(
+def for_each_key[K, T, S](
     blocks: Blocks[Mapping[K, T]], keys: Sequence[K], compute: Callable[[Blocks[T]], S]
 ) -> dict[K, S]:
     """`compute` on the pieces that the blocks hold under each key; some block must hold one."""
@@ -58,5 +52,5 @@ def for_each_key(
                 history[key][-1].append(result)
 
 
-def _all_of(steps: Mapping[K, Callable[[T], S]]) -> Callable[[Mapping[K, T]], dict[K, S]]:
+def _all_of[K, T, S](steps: Mapping[K, Callable[[T], S]]) -> Callable[[Mapping[K, T]], dict[K, S]]:
     return lambda pieces: {key: steps[key](piece) for key, piece in pieces.items() if key in steps}

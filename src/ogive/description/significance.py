@@ -1,7 +1,5 @@
 """The test of no correlation, and an interval for the correlation."""
 
-from __future__ import annotations
-
 import math
 from functools import cache
 from itertools import product

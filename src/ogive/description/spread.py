@@ -1,7 +1,5 @@
 """Variance, standard deviation and standardising."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
@@ -68,7 +66,7 @@ def scale(x: Any, center: Any = True, scale: Any = True) -> Any:
     values = columns.held or [_gathered(columns.source, name) for name in columns.names]
     summaries = columns.each(_centre_and_spread)
     with np.errstate(all="ignore"):
-        scaled = list(map(_scaled, values, summaries, columns.names, centres, scales))
+        scaled = list(map(_scaled, values, summaries, columns.names, centres, scales, strict=True))
     if columns.source is not None:
         return _replaced(columns.source, dict(zip(columns.names, scaled, strict=True)))
     return scaled[0] if columns.is_single else np.column_stack(scaled)

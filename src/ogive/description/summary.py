@@ -1,7 +1,5 @@
 """`describe`: a summary of each column of a table, overall or by group."""
 
-from __future__ import annotations
-
 import heapq
 import math
 from collections.abc import Iterator, Mapping, Sequence

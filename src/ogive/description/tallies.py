@@ -1,12 +1,10 @@
 """The counts, moments and quartiles of each column in each group: three passes over a stream."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +17,8 @@ from ogive.numerics.distinct import Codebook, block_distinct, told_apart
 from ogive.numerics.moments import Moments, block_moments
 from ogive.numerics.order import MARKS_A_BLOCK, quantiles
 
-Group: TypeAlias = tuple[float | str | None, ...]
-Key: TypeAlias = tuple[Group, str]  # a group, and the name of a column
+type Group = tuple[float | str | None, ...]
+type Key = tuple[Group, str]  # a group, and the name of a column
 
 MOST_LEVELS = 1_000_000  # a column with more is taken for an identifier, and only counted
 _MOST_HELD_VALUES = 2**23

@@ -1,13 +1,11 @@
 """What every predictive distribution offers. One object holds one distribution for each row."""
 
-from __future__ import annotations
-
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import fields
 from numbers import Integral
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -21,7 +19,7 @@ from ogive.errors import OgiveError, check_level
 Seed = int | Generator | None
 Shape = tuple[int, int]
 # Given as a number or a list; held as a read-only array with one value a row.
-Parameter: TypeAlias = Any
+type Parameter = Any
 
 # Values in one piece of work: enough to hide Python's overhead, few enough to stay in cache.
 PIECE = 1 << 16
@@ -350,7 +348,7 @@ def given_moments(mean: ArrayLike, var: ArrayLike) -> list[Floats]:
 def _generator(seed: Seed) -> Generator:
     try:
         return np.random.default_rng(seed)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise OgiveError(f"seed={seed!r} must be a whole number from 0, or None.") from None
 
 

@@ -1,7 +1,5 @@
 """The Box-Cox normal distribution. Its moments and its CRPS have no closed form."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Distributions on the whole line, and the beta between 0 and 1."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar, Self
 

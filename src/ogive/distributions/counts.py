@@ -1,7 +1,5 @@
 """What the distributions of counts share: steps in the cdf, the search for quantiles, and CRPS."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 
 import numpy as np

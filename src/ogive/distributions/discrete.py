@@ -1,7 +1,5 @@
 """Distributions of counts, and of proportions of trials."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Self

@@ -1,7 +1,5 @@
 """The families of generalised linear models (McCullagh and Nelder, 1989)."""
 
-from __future__ import annotations
-
 import math
 import re
 from abc import ABC, abstractmethod

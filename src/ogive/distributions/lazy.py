@@ -1,7 +1,5 @@
 """Distributions whose parameters are lazy arrays, as those for the rows of a Dask frame are."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, Self
 

@@ -1,7 +1,5 @@
 """Links: the functions that join a mean to a linear predictor, `eta`."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple

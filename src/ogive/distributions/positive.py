@@ -1,7 +1,5 @@
 """Continuous distributions of positive amounts."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Self
 

@@ -1,7 +1,5 @@
 """The distribution that passes through given quantiles."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self

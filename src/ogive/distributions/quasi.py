@@ -1,7 +1,5 @@
 """Distributions for quasi-likelihood fits, which state only a mean and a variance."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 import numpy as np

@@ -3,11 +3,9 @@
 Users' text goes only into titles, never into a field's name or an expression, so it stays text.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +15,7 @@ from ogive.plot.canvas import BLUE, GREY, PALETTE, RED
 from ogive.plot.points import padded
 from ogive.plot.variables import Variable
 
-Spec: TypeAlias = dict[str, Any]
+type Spec = dict[str, Any]
 
 GREEN = PALETTE[2]
 MOST_POINTS = 2000

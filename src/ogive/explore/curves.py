@@ -1,7 +1,5 @@
 """Change how a model is fitted. The library fits every place of the slider beforehand."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """An Explorer: a chart with sliders, and the ways to show it."""
 
-from __future__ import annotations
-
 import html
 import json
 import os

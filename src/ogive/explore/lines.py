@@ -1,7 +1,5 @@
 """Move a centre or a line by hand. The errors come from sums over all rows, so they are exact."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

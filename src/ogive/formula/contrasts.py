@@ -1,7 +1,5 @@
 """Contrasts: how the levels of a factor become columns."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

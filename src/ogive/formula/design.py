@@ -1,7 +1,5 @@
 """A Design: a formula after it has met data. Fitting and predicting encode rows through it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any

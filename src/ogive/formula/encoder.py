@@ -1,7 +1,5 @@
 """From the values of variables to the columns of the model matrix, in R's order and names."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

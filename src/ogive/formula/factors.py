@@ -1,7 +1,5 @@
 """The formula functions that make and unmake factors."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Model frames: the values of a model's variables in the rows that it uses."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass

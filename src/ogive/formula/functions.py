@@ -1,7 +1,5 @@
 """The functions that a formula may call, and R's way of matching their arguments."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Sequence
 from functools import lru_cache

@@ -4,11 +4,9 @@ A learner gets each column argument as `Blocks` and returns a state of plain lis
 The state is kept in the design, so that one new row is encoded as it would be among many.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +16,7 @@ from ogive.formula.values import Constant, Misuse, Value, elementwise, numbers, 
 from ogive.numerics.moments import Moments, block_moments, moments
 from ogive.numerics.order import quantiles
 
-Argument: TypeAlias = Blocks[Value] | Constant
+type Argument = Blocks[Value] | Constant
 
 
 class Learner(NamedTuple):

@@ -1,7 +1,5 @@
 """Which levels a factor has in all the blocks together, and in what order."""
 
-from __future__ import annotations
-
 from itertools import compress
 from typing import NamedTuple
 

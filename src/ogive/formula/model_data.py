@@ -1,7 +1,5 @@
 """ModelData: a source seen through designs, as the blocks of `Rows` that solvers pass over."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property

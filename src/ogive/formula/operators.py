@@ -1,7 +1,5 @@
 """R's operators, and the functions that treat each row on its own."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from functools import partial, reduce

@@ -1,7 +1,5 @@
 """From text to a syntax tree, with R's precedence. Nothing is evaluated here."""
 
-from __future__ import annotations
-
 import re
 from functools import cache, lru_cache
 from typing import Any, NamedTuple

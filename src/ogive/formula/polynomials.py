@@ -1,7 +1,5 @@
 """`poly`: raw powers, or orthonormal polynomials by their three-term recurrence."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -96,7 +94,7 @@ def _build_poly(state: dict[str, Any]) -> Callable[..., Value]:
     def apply(*columns: Value) -> Value:
         inputs = [numbers(x) for x in columns]
         with np.errstate(all="ignore"):
-            basis, *others = bases = list(map(single, inputs, parts))
+            basis, *others = bases = list(map(single, inputs, parts, strict=True))
             if others:
                 basis = np.array([_product(bases, powers) for powers in exponents])
         return Columns(mark_undefined(basis, *inputs), names)

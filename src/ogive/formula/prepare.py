@@ -1,7 +1,5 @@
 """Where formulas meet data: learn the designs, and choose the rows."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 

@@ -1,10 +1,8 @@
 """Evaluating expressions: first learn what they need from all rows, then compile them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +24,7 @@ from ogive.formula.operators import BINARY, UNARY
 from ogive.formula.syntax import Node, number
 from ogive.formula.values import Columns, Misuse, Value, as_factor
 
-Compiled: TypeAlias = Callable[[Mapping[str, Column]], Value]
+type Compiled = Callable[[Mapping[str, Column]], Value]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,5 @@
 """Regression splines: `bs`, natural `ns`, and `periodic`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The syntax tree of an R expression. Each node's `text` is the way R would print it."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator, Sequence

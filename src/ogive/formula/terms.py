@@ -1,12 +1,9 @@
 """From a syntax tree to terms: the algebra of Wilkinson and Rogers (1973), as R applies it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from operator import or_
-from typing import TypeAlias
 
 from ogive.errors import OgiveError
 from ogive.formula import syntax
@@ -15,8 +12,8 @@ from ogive.formula.syntax import Node
 
 MOST_TERMS = 10_000
 
-Term: TypeAlias = tuple[str, ...]  # the labels of the variables that it multiplies
-_Sets: TypeAlias = list[int]  # terms, each as a bit set of variables
+type Term = tuple[str, ...]  # the labels of the variables that it multiplies
+type _Sets = list[int]  # terms, each as a bit set of variables
 _TERM_OPERATORS = {"+", "-", "*", "/", ":", "^", "%in%", "|"}
 
 

@@ -1,7 +1,5 @@
 """Dates in formulas. A column of them is numbers, so its unit must be looked up in the source."""
 
-from __future__ import annotations
-
 import datetime as dt
 import math
 from collections.abc import Callable, Mapping, Sequence

@@ -1,10 +1,8 @@
 """What an expression can evaluate to, and conversions between those kinds."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -29,10 +27,10 @@ class Columns:
         return Columns(self.values[:, rows], self.names)
 
 
-PerRow: TypeAlias = Column | Columns
+type PerRow = Column | Columns
 # A tuple is a constant vector, such as c(1, 2): unlike an array, it has nothing to do with rows.
-Constant: TypeAlias = float | str | bool | tuple[Any, ...] | None
-Value: TypeAlias = PerRow | Constant
+type Constant = float | str | bool | tuple[Any, ...] | None
+type Value = PerRow | Constant
 
 # A NaN that arithmetic made, as in log(-1). Its bits tell it from a missing value, so that the
 # row is an error if it is used, and not quietly left out.

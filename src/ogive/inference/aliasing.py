@@ -1,7 +1,5 @@
 """Whether a prediction depends on a coefficient that the data could not estimate."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Analysis of variance and of deviance: term by term in one fit, or between nested fits."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The middle of a clustered covariance, one- or two-way (Cameron, Gelbach and Miller, 2011)."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Checks of a fit's assumptions: collinearity and unequal variances."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import Any

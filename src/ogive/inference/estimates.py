@@ -1,7 +1,5 @@
 """Coefficients and their covariance, as lm and glm both have them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Wald tests of linear restrictions, written in the names of the coefficients."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Sequence

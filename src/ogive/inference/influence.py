@@ -1,7 +1,5 @@
 """How much each row sways a fit (Belsley, Kuh and Welsch, 1980; Williams, 1987, for glm)."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

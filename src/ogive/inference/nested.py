@@ -1,7 +1,5 @@
 """Tests between nested fits."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise

@@ -4,8 +4,6 @@ A bound is the value of a coefficient at which the best deviance over all the ot
 a chi-squared quantile, times the dispersion.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """What tests and diagnostics need of a fit."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 

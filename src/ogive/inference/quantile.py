@@ -4,8 +4,6 @@ All but the bootstrap are the sandwich tau (1 - tau) H^-1 J H^-1. J holds the cr
 weighted rows, and H the same with each row times the density of its response at the quantile.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -162,7 +160,7 @@ def _invert_levels(bread: Compact, is_level: Mask) -> tuple[Square, Square]:
     ways = picks - border * spine
     inverse, null = _invert(border @ ways.T, diagonal.max())
     null, is_blind = np.linalg.qr((null @ ways).T)[0].T, is_level & ~is_seen
-    blind = Compact(is_blind * 1.0, picks[: len(null)], null) if is_blind.any() else null
+    blind = Compact(is_blind.astype(float), picks[: len(null)], null) if is_blind.any() else null
     away = Compact(np.ones(len(bread)), -null, null)
     return away @ Compact(spine, ways, inverse @ ways) @ away, blind
 
@@ -257,7 +255,9 @@ def _common_densities(planes: Planes) -> list[float]:
         pairs = zip((residuals[residuals != 0] for residuals in block[1]), sizes, strict=True)
         return [_Nearest(len(others), others, size).trimmed() for others, size in pairs]
 
-    found = _weighted_residuals(planes).reduce(step, lambda a, b: list(map(_Nearest.merge, a, b)))
+    found = _weighted_residuals(planes).reduce(
+        step, lambda a, b: list(map(_Nearest.merge, a, b, strict=True))
+    )
     return [_density(*pair, count, width) for pair in zip(found, planes.slacks, strict=True)]
 
 

@@ -1,7 +1,5 @@
 """Robust covariances: HC0 to HC3 (MacKinnon and White, 1985), or clustered."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Choosing terms: `drop1` and `step`."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

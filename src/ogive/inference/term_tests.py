@@ -1,7 +1,5 @@
 """The test that a set of columns adds nothing: by the change in deviance, or by Wald's method."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from functools import cache

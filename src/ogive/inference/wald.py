@@ -3,8 +3,6 @@
 A finite `df` may also be an array, with one entry for each estimate.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

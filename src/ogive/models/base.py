@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -27,10 +27,8 @@ from ogive.report.summary import Summary
 if TYPE_CHECKING:
     from ogive.distributions.base import Distribution
 
-T = TypeVar("T")
 
-
-class remembered(cached_property[T]):
+class remembered[T](cached_property[T]):
     """A small result that is worked out from the training rows when it is first needed.
 
     Saving works all of these out and stores them, since a loaded fit has no rows.

@@ -1,7 +1,5 @@
 """A Call: how a fit was asked for, so that it can be shown and asked for again."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

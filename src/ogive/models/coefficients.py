@@ -1,7 +1,5 @@
 """The read-only mapping that `fit.coef` gives."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Distributional regression: a formula for each parameter of the response's distribution."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """What a distributional regression predicts for a block of rows."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Generalised linear models."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace

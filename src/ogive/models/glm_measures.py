@@ -1,7 +1,5 @@
 """Residuals and measures of fit of a glm, for a block of one fit or for a stack of groups."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -55,7 +55,7 @@ def _mean(family: Family, eta: Floats) -> Floats:
     """The means, with a warning of any that the family cannot have."""
     low, high = family.eta_range
     is_checked = (math.isfinite(low) or math.isfinite(high)) and not is_lazy(eta)
-    if is_checked and (count := ((eta < low) | (eta > high)).sum()):
+    if is_checked and (count := int(((eta < low) | (eta > high)).sum())):
         warn(
             f"In {counted(count, 'row')} the {family.link.name} link leads outside the means that "
             f"the {family.name} family allows. The model does not hold that far from its data."

@@ -1,7 +1,5 @@
 """The response of a glm: what each family accepts, and successes and failures as proportions."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

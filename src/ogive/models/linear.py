@@ -1,7 +1,5 @@
 """What lm and glm share: one linear predictor, its covariance, and the influence of each row."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Quantiles in a moving window."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

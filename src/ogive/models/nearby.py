@@ -1,7 +1,5 @@
 """What the models that work from nearby rows share: all of their rows at once, as points."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """How a variance model was asked for: the call of its mean, and its own options."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any

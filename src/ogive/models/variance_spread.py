@@ -1,7 +1,5 @@
 """Fitting the squared residuals of a mean, by each method of `variance_model`."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ogive.data.columns import Floats

@@ -1,7 +1,5 @@
 """A well-conditioned stand-in for the columns of a model matrix."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

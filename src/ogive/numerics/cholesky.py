@@ -1,7 +1,5 @@
 """The inverse Cholesky factor of a matrix of cross-products, and what it says of conditioning."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -4,10 +4,8 @@ With a factor of thousands of levels, the cross-products have this form, since n
 levels. So do their inverse and a sandwich made of both, and none need ever be written out.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -94,7 +92,7 @@ class Compact:
     __radd__ = __add__
 
 
-Square: TypeAlias = Floats | Compact
+type Square = Floats | Compact
 
 
 def selector(places: Integers, size: int) -> Floats:

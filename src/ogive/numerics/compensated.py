@@ -4,8 +4,6 @@ A value is carried as an unevaluated sum of two doubles. Products are made exact
 splitting (1971), and sums by the extraction of Rump, Ogita and Oishi (2008).
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ogive.data.columns import Floats

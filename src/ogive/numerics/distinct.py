@@ -1,7 +1,5 @@
 """The distinct values of a column of numbers, and each row's place among them."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,19 +1,17 @@
 """Compile loops that BLAS cannot express. Import a module of kernels only when it is needed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 import numba
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 
 @overload
-def kernel(function: F, /) -> F: ...
+def kernel[F: Callable[..., Any]](function: F, /) -> F: ...
 @overload
-def kernel(*, reorder: bool = False, allocates: bool = True) -> Callable[[F], F]: ...
+def kernel[F: Callable[..., Any]](
+    *, reorder: bool = False, allocates: bool = True
+) -> Callable[[F], F]: ...
 def kernel(function: Any = None, /, *, reorder: bool = False, allocates: bool = True) -> Any:
     """Compile on first call, free of the GIL, and cache the code if some folder is writable.
 

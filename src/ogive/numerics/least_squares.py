@@ -6,8 +6,6 @@ and the pass is repeated; this is the iterated Cholesky QR method, applied only 
 Small or very ill-conditioned problems are then refined with compensated residuals (Björck, 1987).
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """One block of rows of a model matrix, in which factors stay as integer codes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 

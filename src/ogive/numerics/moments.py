@@ -1,7 +1,5 @@
 """Count, mean, variance and range in one pass."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ A single block is simply sorted. Otherwise a first pass keeps every k-th value o
 block, which brackets each rank for certain, and a second pass gathers only the brackets.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

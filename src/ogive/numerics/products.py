@@ -1,7 +1,5 @@
 """Weighted cross-products of model matrices, with factors counted instead of multiplied."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 

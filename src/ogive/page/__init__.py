@@ -1,7 +1,5 @@
 """The report on a fit: one HTML page that needs no other file and no network."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined

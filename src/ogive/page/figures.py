@@ -1,7 +1,5 @@
 """The figures of a report, drawn without pyplot so that no window opens and none is left open."""
 
-from __future__ import annotations
-
 import base64
 import io
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Plain statements of what deserves attention in a fit."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain

@@ -1,7 +1,5 @@
 """What the parts of a report need to know of a fit, whichever kind it is."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path

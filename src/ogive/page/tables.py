@@ -1,7 +1,5 @@
 """The tables of a report, as text for the template."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple

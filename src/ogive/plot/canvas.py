@@ -1,11 +1,9 @@
 """Axes, colours and text. pyplot is touched only when the caller gives nothing to draw on."""
 
-from __future__ import annotations
-
 import math
 import textwrap
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -20,8 +18,8 @@ from matplotlib.transforms import Bbox
 
 from ogive.errors import OgiveError
 
-Target: TypeAlias = Any  # None, an Axes, a list of them, or a Figure to fill
-Entries: TypeAlias = list[tuple[Artist, str]]  # the lines of a legend
+type Target = Any  # None, an Axes, a list of them, or a Figure to fill
+type Entries = list[tuple[Artist, str]]  # the lines of a legend
 
 # Okabe and Ito's colours, which stay apart under every common kind of colour blindness.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

@@ -1,7 +1,5 @@
 """Figures that check a fit: R's diagnostic panel, and the calibration of its distributions."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -193,7 +191,8 @@ def _draw_qq(
 
 def _draw_cook_contours(ax: Axes, rank: int) -> None:
     ax.set_ylim(ax.get_ylim())
-    hat, entries = np.linspace(0, min(ax.get_xlim()[1], 1), 201)[1:], canvas.Entries()
+    hat = np.linspace(0, min(ax.get_xlim()[1], 1), 201)[1:]
+    entries: canvas.Entries = []
     for distance, dashes in zip(_COOK_CONTOURS, ("--", "-."), strict=True):
         bound = np.sqrt(distance * rank * (1 - hat) / hat)
         lines = ax.plot(hat, bound, hat, -bound, color=canvas.BLUE, linestyle=dashes, linewidth=1)
@@ -247,7 +246,9 @@ def calibration(
     for (shares, places, coverage, reach), colour in zip(
         checks, canvas.colours(len(checks)), strict=True
     ):
-        heights, edges = np.histogram(shares, 10 if len(shares) < 2000 else 20, (0, 1), True)
+        heights, edges = np.histogram(
+            shares, 10 if len(shares) < 2000 else 20, (0, 1), density=True
+        )
         left.stairs(heights, edges, color=colour, linewidth=1.8, baseline=None)
         left.stairs(heights, edges, color=colour, fill=True, alpha=0.2 / len(checks))
         right.errorbar(

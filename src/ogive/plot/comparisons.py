@@ -1,7 +1,5 @@
 """Rival lines and rival fits, side by side with their errors."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from itertools import product
@@ -58,7 +56,8 @@ def candidates(
         raise OgiveError("intercepts= and slopes= must each hold one or more finite numbers.")
     axes = canvas.panels(ax, len(a) * len(b), (2.9, 2.5), columns=len(b), share=True)
     least, ends = min(line.rss(*pair) for pair in product(a, b)), np.array([x.min(), x.max()])
-    across, up, binned = line.x.positions, line.y.positions, Binned()
+    across, up = line.x.positions, line.y.positions
+    binned: Binned = {}
     for (intercept, slope), panel in zip(product(a, b), axes, strict=True):
         rss = line.rss(intercept, slope)
         colour = canvas.RED if rss == least else canvas.BLUE

@@ -1,7 +1,5 @@
 """A fit over its data."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -207,7 +205,8 @@ def _draw_band(ax: Axes, model: Model, scene: Scene, kind: str, level: float) ->
 
 
 def _draw_fan(ax: Axes, model: Model, scene: Scene) -> Entries:
-    distribution, entries = _ask(model, "distribution", scene), Entries()
+    distribution = _ask(model, "distribution", scene)
+    entries: Entries = []
     for layer, level in enumerate(FAN, 1):
         patch = _shade(ax, scene, distribution.interval(level), 0.15, layer)
         entries.insert(0, (patch, f"Central {canvas.percent(level)}"))

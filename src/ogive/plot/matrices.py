@@ -1,7 +1,5 @@
 """Each column against each other: pairs and correlations."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -72,7 +70,8 @@ def _panels(
     side = float(np.clip(8 / size, 1.2, 2.4))
     cells = [(row, column) for row in range(size) for column in range(row + 1)]
     only = [row * size + column for row, column in cells]
-    axes, binned = canvas.panels(ax, size * size, (side, side), size, only=only), Binned()
+    axes = canvas.panels(ax, size * size, (side, side), size, only=only)
+    binned: Binned = {}
     diagonal = [axes[cells.index((place, place))] for place in range(size)]
     for (row, column), panel in zip(cells, axes, strict=True):
         if row == column:

@@ -1,7 +1,5 @@
 """The shape of one column, or of several side by side, with R's breaks, bandwidths and hinges."""
 
-from __future__ import annotations
-
 from numbers import Real
 from typing import Any, NamedTuple
 

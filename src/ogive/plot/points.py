@@ -1,8 +1,6 @@
 """Rows as points or, when there are too many to tell apart, as shaded cells."""
 
-from __future__ import annotations
-
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -26,7 +24,7 @@ class _Cells(NamedTuple):
     edges: Floats
 
 
-Binned: TypeAlias = dict[tuple[int, int], _Cells]
+type Binned = dict[tuple[int, int], _Cells]
 
 
 def draw_points(
@@ -92,7 +90,7 @@ def _shades(x: _Cells, y: _Cells, palette: Floats, codes: Integers) -> Floats:
     drawn = np.random.default_rng(0).random(counts.shape) * counts
     shades = palette[(by_colour.cumsum(axis=2) > drawn[..., None]).argmax(axis=2)]
     # A lone row must stay visible beside a cell of thousands.
-    strength = np.log(np.maximum(counts, 1)) / np.log(max(counts.max(), 2))
+    strength = np.log(np.maximum(counts, 1)) / np.log(counts.max(initial=2))
     shades[..., 3] = np.where(counts, 0.25 + (0.65 if len(palette) == 1 else 0.35) * strength, 0)
     return shades
 

@@ -1,7 +1,5 @@
 """A slice through a model: one predictor varies, perhaps for each group, and the rest are held."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple

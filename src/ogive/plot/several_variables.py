@@ -1,7 +1,5 @@
 """How two columns go together: scatters and lines."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

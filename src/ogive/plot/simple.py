@@ -1,7 +1,5 @@
 """A response and one predictor, with what it takes to score any straight line through them."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

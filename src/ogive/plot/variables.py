@@ -1,7 +1,5 @@
 """Whole columns, as a figure places them on an axis."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any

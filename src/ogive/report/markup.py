@@ -1,7 +1,5 @@
 """A sheet of text cells as plain text, Markdown, HTML or LaTeX. Every cell stays text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from html import escape

@@ -1,7 +1,5 @@
 """Numbers as R prints them: a column shares its decimals, and the narrower notation wins."""
 
-from __future__ import annotations
-
 import math
 import sys
 from collections.abc import Iterable

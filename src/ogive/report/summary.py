@@ -1,7 +1,5 @@
 """A Summary: lines and grids of text that print as R's do, and as HTML in a notebook."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

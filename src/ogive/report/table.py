@@ -1,7 +1,5 @@
 """Tables for publication: fits side by side, or any tidy table."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """The steps of sampling that depend on the one before. They are compiled once that pays."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache
 from typing import Any

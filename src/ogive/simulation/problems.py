@@ -1,7 +1,5 @@
 """Regression problems with a known answer, and new responses from a fit."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from inspect import signature

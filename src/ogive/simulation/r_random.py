@@ -1,7 +1,5 @@
 """The random numbers that R (from version 3.6) gives after `set.seed`, with its default methods."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from numbers import Real
@@ -233,7 +231,7 @@ def finite_numbers(argument: str, values: Any) -> Floats:
     """One or more finite numbers."""
     try:
         found = np.array(values, np.float64).ravel()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         found = np.empty(0)
     if not found.size or not np.isfinite(found).all():
         raise OgiveError(f"{argument}= must be a finite number, or a list of them.")

@@ -4,8 +4,6 @@ Only plain problems are solved here. A group that is ill-conditioned, aliased or
 is marked as not plain, and left to the solvers for a single problem, which know what to do.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

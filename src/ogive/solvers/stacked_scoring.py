@@ -4,8 +4,6 @@ Only whole steps are taken. A group for which they do not soon settle, as under 
 boundary, is marked as not plain and left to the solver for a single problem.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Saved models: versioned JSON that is checked as it is loaded, and that never runs code."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os
@@ -97,7 +95,7 @@ def _read(path: Target) -> tuple[dict[str, Any], bytes]:
         document = json.loads(content)
     except OSError as error:
         raise OgiveError(f"'{path}' cannot be read: {error.strerror}. Check the path.") from None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         if NAME.encode() in content[:256]:
             raise _damaged(path, "it is cut short or is no longer JSON") from None
         document = None

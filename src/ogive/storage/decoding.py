@@ -1,7 +1,5 @@
 """From plain JSON values to a fit. Only listed classes are built, and only from fitting values."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
 from typing import Any

@@ -1,7 +1,5 @@
 """From a fit to plain JSON values. Whatever JSON lacks becomes an object with its tag at "$"."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import replace

@@ -4,8 +4,6 @@ When a class moves or is renamed, change its home here and keep its tag. Changin
 changes the format, and takes a migration: see docs/saving.md.
 """
 
-from __future__ import annotations
-
 import dataclasses
 import inspect
 from functools import cache

@@ -1,7 +1,5 @@
 """What the types of a record's fields leave unsaid: sizes that must agree, and indices in range."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Numbers, arrays and dates in JSON, exactly."""
 
-from __future__ import annotations
-
 import base64
 import math
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """`bootstrap`: standard errors and intervals by resampling (Efron and Tibshirani, 1993)."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -111,7 +109,7 @@ def _statistic(fit: Fit, given: Callable[[Any], Any] | None, sample: Any) -> Sta
         pairs = values.items() if isinstance(values, Mapping) else enumerate(np.ravel(values))
         try:
             return {str(name): float(value) for name, value in pairs}
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise OgiveError(
                 "statistic= must give numbers: one, an array of them, or a dict of them by name."
             ) from None

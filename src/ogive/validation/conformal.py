@@ -4,8 +4,6 @@ A row's score is its distance from the predicted median, in units of the distanc
 to the end of the fit's own interval on the same side. Intervals thus keep their width and skew.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self

@@ -1,7 +1,5 @@
 """`cross_validate`: how well models predict rows that they were not fitted to."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

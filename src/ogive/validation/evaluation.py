@@ -1,7 +1,5 @@
 """`evaluate`: how well fits predict given rows."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -107,12 +105,13 @@ def _score(
     common = is_scored.all(axis=0)
     rows: Any = slice(None) if common.all() else np.flatnonzero(common)
     if codes is None:
-        sums, counts = np.array([s[:, rows].sum(1, keepdims=True) for s in scores]), common.sum()
+        sums = np.array([s[:, rows].sum(1, keepdims=True) for s in scores])
+        counts = common.sum(keepdims=True)
     else:
         sums = np.array([[np.bincount(codes[rows], v[rows], size) for v in s] for s in scores])
         counts = np.bincount(codes[rows], None, size)
     unscored = int(is_scored.any(axis=0).sum() - common.sum())
-    return _Totals(sums.swapaxes(0, 1), np.atleast_1d(counts), unscored, found)
+    return _Totals(sums.swapaxes(0, 1), counts, unscored, found)
 
 
 def _stream(

@@ -1,7 +1,5 @@
 """Held-out scores of an lm without refitting: a fold's sums are taken from those of all rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise

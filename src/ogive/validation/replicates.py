@@ -1,7 +1,5 @@
 """Bootstrap replicates: draws of the rows, and the statistic that each draw gives."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Samples: just the columns that a fit needs, cheap to cut into folds or to resample."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any

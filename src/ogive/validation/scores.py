@@ -1,7 +1,5 @@
 """Scores of predictions, row by row. For all but coverage, lower is better."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

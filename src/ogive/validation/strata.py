@@ -1,7 +1,5 @@
 """Strata: the groups or bins in which rows are scored, learned as a formula's factors are."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Sequence
 from itertools import pairwise

@@ -8,8 +8,6 @@ library loads whole, and `text`, which also reads what `excel` gives it. Text is
 3. `chunks`: the rows, parsed by polars, with `footers` to refuse those that are not data.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from contextlib import suppress

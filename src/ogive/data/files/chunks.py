@@ -1,7 +1,5 @@
 """A text file in chunks of whole rows."""
 
-from __future__ import annotations
-
 import codecs
 import io
 import re

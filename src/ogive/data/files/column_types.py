@@ -1,7 +1,5 @@
 """The type of a column of text: the first reading that fits every value, else text."""
 
-from __future__ import annotations
-
 import math
 import re
 import unicodedata

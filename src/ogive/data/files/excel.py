@@ -1,7 +1,5 @@
 """A worksheet as CSV text, so that titles, gaps and types are treated as in any other table."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 
@@ -37,7 +35,7 @@ def sheet_as_csv(file: File, sheet: str | int | None) -> File:
             f"The first sheet of '{file.name}' does not look like a table. "
             f"Choose one of {listing(names)} with sheet=."
         )
-    exact = text.select(map(_exact, text, numbers))
+    exact = text.select(map(_exact, text, numbers, strict=True))
     return replace(file, content=exact.write_csv(include_header=False).encode())
 
 

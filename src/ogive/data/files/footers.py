@@ -1,7 +1,5 @@
 """Totals and notes below a table, which must not pass for rows of data."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Formats that are read whole, each by its own library."""
 
-from __future__ import annotations
-
 import io
 import json
 import re

@@ -1,7 +1,5 @@
 """Where the table is in a text file: titles, header, row names and the first row of data."""
 
-from __future__ import annotations
-
 import io
 import re
 import unicodedata

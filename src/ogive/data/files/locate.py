@@ -1,7 +1,5 @@
 """From what a caller names to local files, their formats and their bytes."""
 
-from __future__ import annotations
-
 import glob
 import io
 import os
@@ -16,7 +14,7 @@ from functools import cached_property
 from importlib import import_module
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any, NamedTuple, TypeAlias
+from typing import IO, Any, NamedTuple
 from urllib.parse import unquote
 
 import polars as pl
@@ -24,12 +22,13 @@ import polars as pl
 from ogive.data.writing import is_device
 from ogive.errors import OgiveError, did_you_mean
 
-Location: TypeAlias = str | os.PathLike[str] | IO[bytes] | IO[str]
+type Location = str | os.PathLike[str] | IO[bytes] | IO[str]
 
 _COMPRESSIONS = {  # by the module that unpacks them
     "isal.igzip": rb"\x1f\x8b",
     "bz2": rb"BZh\d(1AY&SY|\x17rE8P)",
     "lzma": rb"\xfd7zXZ",
+    "compression.zstd": rb"\x28\xb5\x2f\xfd",
 }
 _SIGNATURES = {
     "parquet": rb"PAR1[\x00-\x1f]",
@@ -71,7 +70,7 @@ class File:
         """Name this file in the errors of libraries, which have no common base class."""
         try:
             yield
-        except (OgiveError, MemoryError, Warning):
+        except OgiveError, MemoryError, Warning:
             raise
         except UnicodeError as error:
             raise OgiveError(

@@ -1,7 +1,5 @@
 """What a caller may say about a file. Each option settles something that is otherwise inferred."""
 
-from __future__ import annotations
-
 import codecs
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict, cast
@@ -39,7 +37,7 @@ def _is_texts(value: object) -> bool:
 def _is_encoding(value: Any) -> bool:
     try:
         return bool(codecs.lookup(value) and "a".encode(value))
-    except (LookupError, TypeError):
+    except LookupError, TypeError:
         return False
 
 

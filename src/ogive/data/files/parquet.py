@@ -1,7 +1,5 @@
 """Large Parquet files as one table, in batches."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import polars as pl
@@ -45,8 +43,6 @@ class ParquetScan(scans.FileScan):
             with file.explained():
                 reader = pq.ParquetFile(file.content, buffer_size=_BUFFER_BYTES, pre_buffer=False)
                 with reader:
-                    if not reader.num_row_groups:  # older versions of Arrow fail on these
-                        continue
                     for batch in reader.iter_batches(scans.batch_rows(len(names)), columns=names):
                         frame = pl.DataFrame(batch)[names]
                         yield file, frame if frame.schema == schema else frame.cast(schema)

@@ -4,8 +4,6 @@ polars parses text in which every row is regular. It would pad a short row or me
 stray quote without a word, so what it gives is checked, and any other chunk is split row by row.
 """
 
-from __future__ import annotations
-
 import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +11,6 @@ from contextlib import suppress
 from functools import reduce
 from operator import and_
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -27,8 +24,8 @@ from ogive.data.files.readings import DECIMAL, DECIMAL_COMMA, Reading
 from ogive.errors import OgiveError
 
 # By their positions among the fields; None stands for text.
-Wanted: TypeAlias = Mapping[int, Reading | None]
-Columns: TypeAlias = dict[int, pl.Series]
+type Wanted = Mapping[int, Reading | None]
+type Columns = dict[int, pl.Series]
 
 START_BYTES = 2**18
 _TEXT: pl.DataType = pl.String()

@@ -1,7 +1,5 @@
 """The ways in which a column of text can be read as numbers, truth values or dates."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass

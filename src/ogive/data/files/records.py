@@ -1,7 +1,5 @@
 """Lines of delimited text, split into fields with care, and the separator that splits them."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections import Counter

@@ -1,20 +1,16 @@
 """Go through files or a LazyFrame in batches, as often as needed, in bounded memory."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 
 from ogive.data.files.locate import File, Listed, changed
 from ogive.errors import OgiveError, listing, missing_column
-
-T = TypeVar("T")
 
 # Inputs up to these sizes are simply loaded.
 SMALL_BYTES = 2**25
@@ -35,7 +31,7 @@ class Retyped(OgiveError):
     """A late value changed the type of a column. The next pass has it right from the start."""
 
 
-def retrying(work: Callable[[], T]) -> T:
+def retrying[T](work: Callable[[], T]) -> T:
     """The result of work that makes passes over scans, begun again if a column's type changes."""
     while True:
         with suppress(Retyped):  # each time, some column has fewer types left
@@ -114,7 +110,10 @@ def joined(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
 def _alike(frames: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
     """Integers may have turned into decimals on the way, so the last frame has the types."""
     *earlier, last = frames
-    return [*(pl.DataFrame(list(map(pl.Series.cast, it, last.dtypes))) for it in earlier), last]
+    return [
+        *(pl.DataFrame(list(map(pl.Series.cast, it, last.dtypes, strict=True))) for it in earlier),
+        last,
+    ]
 
 
 class FileScan(Scan):

@@ -4,8 +4,6 @@ Types come from the first rows and are checked against every later value, so the
 parsed once. A value that does not fit gives its column another type, and the pass begins again.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 

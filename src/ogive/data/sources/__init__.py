@@ -1,7 +1,5 @@
 """Sources: whatever a caller gives as `data`, held safely and cut into blocks of rows."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from typing import Any

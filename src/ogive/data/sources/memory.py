@@ -1,7 +1,5 @@
 """Sources for data in memory."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -133,7 +131,7 @@ class ArrowSource(MemorySource):
         super().__init__(table, table.column_names)
 
     def frame(self) -> Table:
-        return pl.DataFrame(list(map(pl.Series, self.names, self.data.columns)))
+        return pl.DataFrame(list(map(pl.Series, self.names, self.data.columns, strict=True)))
 
     def _take(self, rows: Integers) -> MemorySource:
         return ArrowSource(self.data.take(rows))

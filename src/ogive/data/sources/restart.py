@@ -1,17 +1,12 @@
 """Beginning again when a streamed column turns out to be of another type than it seemed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from ogive.data.sources.base import Source
 from ogive.data.threads import capped
 from ogive.errors import OgiveError
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 class Restart(OgiveError):
@@ -21,7 +16,7 @@ class Restart(OgiveError):
     source: Source
 
 
-def restarting(function: Callable[P, T]) -> Callable[P, T]:
+def restarting[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """Make a function that takes data begin again if a streamed column turns out to be text.
 
     It also holds the whole call to the cap on threads.

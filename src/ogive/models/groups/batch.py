@@ -1,7 +1,5 @@
 """Many small groups of lm or glm, solved together. What is unusual is left to an ordinary fit."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """The distributions of rows that belong to different fits, as one vector."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -39,8 +39,6 @@ from ogive.report.summary import Summary
 
 if TYPE_CHECKING:
     from ogive.distributions.base import Distribution
-
-T = TypeVar("T")
 
 
 class _Match(NamedTuple):
@@ -180,7 +178,7 @@ class GroupedFit:
         messages = np.array([text for found in self.cautions.values() for text in found], str)
         return self.group_keys.table(np.array(groups, np.intp), {"message": messages})
 
-    def _each(self, work: Callable[[int], T], groups: Iterable[int]) -> dict[int, T]:
+    def _each[T](self, work: Callable[[int], T], groups: Iterable[int]) -> dict[int, T]:
         """A result for each group, with one warning for them all."""
         results, cautions, groups = {}, {}, list(groups)
         for group in track(groups, "Groups", len(groups)):
@@ -231,7 +229,7 @@ class GroupedFit:
             warn(f"Rows are NaN where their group has no fit: {named}.")
         return _Match(rows, {g: place for g, place in found.items() if g in self._groups}, True)
 
-    def _per_row(self, match: _Match, ask: Callable[[Any, Any], T]) -> list[tuple[Integers, T]]:
+    def _per_row[T](self, match: _Match, ask: Callable[[Any, Any], T]) -> list[tuple[Integers, T]]:
         """`ask(fit, rows)` for each group, with the positions of those rows."""
         rows, places, is_new = match
         pieces = []
@@ -360,7 +358,9 @@ class GroupedFit:
         return "\n".join([*self.heading(), *lines, *notes.unshown_lines(len(self))])
 
 
-def _pooled(batch: Batch, match: _Match, ask: Callable[[Any, Any], T]) -> tuple[Integers, T] | None:
+def _pooled[T](
+    batch: Batch, match: _Match, ask: Callable[[Any, Any], T]
+) -> tuple[Integers, T] | None:
     """One answer for all groups of the batch, unless it has a warning or error to pin on some."""
     from ogive.models.groups.pooled import Pooled
 

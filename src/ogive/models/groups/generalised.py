@@ -1,7 +1,5 @@
 """glm as a batch of groups needs it."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import NamedTuple

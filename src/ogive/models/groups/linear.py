@@ -1,7 +1,5 @@
 """lm as a batch of groups needs it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """What a fit by group says of itself: its warnings, its summary and its repr."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 

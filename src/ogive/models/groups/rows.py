@@ -1,18 +1,16 @@
 """The results of groups put together: per-row ones in row order, tables one under another."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from ogive.data.columns import Floats, Integers, Mask
 from ogive.data.tables import Table
 
-Columns: TypeAlias = Mapping[str, Any]
+type Columns = Mapping[str, Any]
 # Columns, and for each of their rows its position in the data or its group.
-Piece: TypeAlias = tuple[Integers, Columns]
+type Piece = tuple[Integers, Columns]
 
 
 def columns_of(table: Table, names: Iterable[str] | None = None) -> Columns:

@@ -1,10 +1,8 @@
 """The rows of many groups, encoded by one design and stacked for the solvers of many at once."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,8 +18,6 @@ from ogive.formula.model_data import ModelData
 from ogive.formula.syntax import Node
 from ogive.models.glm_response import as_proportions
 from ogive.solvers.stacked import Stack, heaviest
-
-T = TypeVar("T")
 
 _LEVELS_AS_FOUND = ("factor", "as.factor", "ordered", "as.ordered", "C")
 _MOST_PADDING = 1.25
@@ -67,7 +63,7 @@ class Lot(NamedTuple):
         return complete
 
 
-def for_each_lot(
+def for_each_lot[T](
     data: ModelData, grouping: Grouping, groups: Integers, work: Callable[[Lot], T]
 ) -> list[T]:
     """`work` on lots of these groups, leaving out any that are large or cannot be encoded."""

@@ -1,7 +1,5 @@
 """The families of distributional regression: links, starting values, ranges and limits."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ Parameters and links are those of gamlss (Rigby and Stasinopoulos, 2005). A pred
 a row, or a single value if it is the same for all, which spares most special functions.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -3,8 +3,6 @@
 Each iteration is one pass, which gives the joint observed information too.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -201,7 +199,7 @@ class _Search:
         if vague and self.family.limits is None:
             raise self.failure("because the likelihood has a ridge and no peak")
         working = tuple((self.point.coef + step)[span] for span in self.likelihood.spans)
-        limits = tuple(map(self._limits, range(len(bases)), working))
+        limits = tuple(map(self._limits, range(len(bases)), working, strict=True))
         cases = round(start.total_weight) if start.whole_weights else start.counts.rows
         log_lik = self.point.log_lik
         return Maximum(

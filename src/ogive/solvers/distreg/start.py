@@ -1,7 +1,5 @@
 """Before a distributional regression iterates: check the data, decide ranks, and find a start."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

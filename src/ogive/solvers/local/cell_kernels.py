@@ -1,7 +1,5 @@
 """The compiled loops that cut a k-d tree and interpolate in its cells."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ogive.data.columns import Floats, Integers, Mask

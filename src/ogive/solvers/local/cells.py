@@ -1,7 +1,5 @@
 """The k-d tree of Cleveland and Grosse (1991), and interpolation between its vertices."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
@@ -121,11 +119,13 @@ def build_cells(x: Floats, span: float, period: Floats) -> tuple[Cells, Integers
 def _cut(x: Floats, period: Floats, most_rows: int, room: int) -> tuple[Cells, Integers | None]:
     (dimensions, size), count = x.shape, 2 ** len(x)
     orders = np.array(list(map(sort_order, x))) if dimensions > 1 else None
-    values = x if orders is None else np.array(list(map(taken, x, orders)))
+    values = x if orders is None else np.array(list(map(taken, x, orders, strict=True)))
     links, cuts = np.zeros((4, room), np.int64), np.zeros(room)
     corners, vertices = np.empty((room, count), np.int64), np.empty((room, dimensions))
     links[0], links[3, 0], corners[0] = -1, size, range(count)
-    sides = list(map(_sides, values[:, 0].tolist(), values[:, -1].tolist(), period.tolist()))
+    sides = list(
+        map(_sides, values[:, 0].tolist(), values[:, -1].tolist(), period.tolist(), strict=True)
+    )
     vertices[:count] = [corner[::-1] for corner in product(*sides[::-1])]
     spare = np.empty((2, 0 if orders is None else size))
     tree = (links, cuts, corners, vertices)

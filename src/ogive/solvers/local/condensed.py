@@ -7,8 +7,6 @@ replaced in turn, and any run is then a few blocks from each level. The weights 
 the points are fitted by QR as rows are, and nothing cancels as it would in sums of powers.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -4,8 +4,6 @@ Degrees of freedom need it, but it is small beside the number of rows, so a few 
 many of theirs. To find it exactly would take time in the cube of the rows.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -3,8 +3,6 @@
 A first call waits for every line here to compile, so all that NumPy can do is left to it.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ogive.data.columns import Floats, Integers

@@ -5,8 +5,6 @@ ranks of the responses. Each node holds the sum of the weights below it and of t
 worked out afresh from its children, so that nothing depends on the rows that have passed through.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Polynomials fitted to the rows nearest to each of many centres."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Sorting and moving many rows, on several threads."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The loess of Cleveland, Grosse and Shyu (1992): a surface through local polynomial fits."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Choosing a span: the one that predicts best, or one that is large enough to work."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from contextlib import suppress

@@ -5,8 +5,6 @@ vertices and B blends those at the rows. Every trace of a product of L and L' is
 V B, V V' and B'B, which are small and are summed over the rows in a single pass.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -55,7 +53,7 @@ class Smoother:
         elif self._is_small:
             with single_blas_thread:  # waking its threads takes longer than these products
                 whole = self._whole()
-                trace, enp = whole.trace(), np.vdot(whole, whole)
+                trace, enp = whole.trace(), np.float64(np.vdot(whole, whole))
         else:
             vv, vb, bb = self._products
             trace, enp = vb.trace(), (vv * bb).sum()

@@ -1,7 +1,5 @@
 """What is kept of a smooth in order to predict. Both kinds take predictors as they were given."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -6,8 +6,6 @@ simplex method. The two take turns until the anchors stay. This is generalised u
 (Dantzig and Van Slyke, 1967), with many steps between changes of anchor.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice

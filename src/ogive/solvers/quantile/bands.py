@@ -5,8 +5,6 @@ their side of it. That small problem is solved, and a second pass looks for rows
 If there are none, the solution is optimal for all rows. Otherwise they join the band.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -191,7 +189,7 @@ def _find_strays(
 
 
 def _merge_strays(limits: list[int], left: list[_Strays], right: list[_Strays]) -> list[_Strays]:
-    return list(map(_Strays.merge, left, right, limits))
+    return list(map(_Strays.merge, left, right, limits, strict=True))
 
 
 def _admit(task: _Task, strays: _Strays) -> bool:

@@ -4,8 +4,6 @@ It takes some twenty steps whatever the number of columns, and factors stay as c
 leads the simplex method to the optimum when there are many columns.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The optimum for rows in memory: come near it cheaply, and let the nearest rows decide."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

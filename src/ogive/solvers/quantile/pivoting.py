@@ -4,8 +4,6 @@ A user's first fit waits while these compile. So they allocate nothing, and what
 for each fit is left to NumPy.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

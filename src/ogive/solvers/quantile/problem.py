@@ -11,8 +11,6 @@ Here the offset of `Rows` is a slight jitter. It shares out tied rows between th
 plane, so that only a part of them count as near it. Solutions and proofs use `y` itself.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

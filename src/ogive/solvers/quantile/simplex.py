@@ -4,8 +4,6 @@ The plane is held to as many rows as it has coefficients. A step lets go of one 
 the plane for as long as the loss falls, through any number of rows (Barrodale and Roberts, 1973).
 """
 
-from __future__ import annotations
-
 from functools import cache, lru_cache
 from importlib import import_module
 from typing import Any, NamedTuple

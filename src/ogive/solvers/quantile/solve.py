@@ -1,7 +1,5 @@
 """Choose a route to the optimum from the size of the problem. Every route ends at the same one."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import partial
@@ -87,7 +85,7 @@ def refit_nearby(blocks: Blocks[Rows], space: Space, taus: Floats, optima: Float
         return np.reshape([vertex.coef for vertex in found], (*taus.shape, -1))
     simplex = Simplex(rows, space)
     weights, tasks = simplex.w[None].repeat(each, axis=0), np.array(flat).reshape(taus.shape)
-    return np.array(list(map(partial(simplex.refit, weights), tasks, optima)))
+    return np.array(list(map(partial(simplex.refit, weights), tasks, optima, strict=True)))
 
 
 def refit_at_random(
@@ -157,7 +155,7 @@ class _Sample(NamedTuple):
         order = np.argsort(distances)
         distances, shares = distances[order], np.cumsum(w[order]) / w.sum()
         middle = np.interp(0.0, distances, shares)
-        half = self.half_band(tau, gain * w.sum() ** 2 / (w @ w))
+        half = self.half_band(tau, gain * w.sum() ** 2 / float(w @ w))
         ends = np.interp([middle - half, middle + half], shares, distances, -np.inf, np.inf)
         return Band(tau, pilot, min(ends[0], 0.0), max(ends[1], 0.0))
 

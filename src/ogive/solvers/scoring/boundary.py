@@ -4,8 +4,6 @@ They need a start at which every mean is possible, and their optimum may lie on 
 some rows are fitted by exactly 0 or 1.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from itertools import islice

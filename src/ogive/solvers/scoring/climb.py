@@ -1,7 +1,5 @@
 """From a start to the optimum, which may lie inside the range, on its boundary or at infinity."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

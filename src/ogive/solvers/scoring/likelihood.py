@@ -1,12 +1,10 @@
 """The pass that every iteration makes: the deviance and its derivatives at some coefficients."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
@@ -17,8 +15,6 @@ from ogive.numerics.basis import Basis
 from ogive.numerics.matrix import Matrix, Rows
 from ogive.numerics.products import Products, products
 from ogive.solvers.scoring.newton import Surface
-
-T = TypeVar("T")
 
 _KEPT_BYTES = 2**22
 _PIECE_ROWS = 26_000
@@ -87,7 +83,7 @@ class Likelihood:
             deviance, score, squares[0], pearson, squares[-1] if ends_in_expected else None
         )
 
-    def reduce(self, step: Callable[[Rows], T]) -> T:
+    def reduce[T](self, step: Callable[[Rows], T]) -> T:
         """The sum of a step with many temporary arrays, taken on pieces that keep them small."""
 
         def in_pieces(rows: Rows) -> T:

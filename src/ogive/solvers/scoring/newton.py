@@ -1,7 +1,5 @@
 """Newton's method with step halving, for any deviance that can state its derivatives."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple

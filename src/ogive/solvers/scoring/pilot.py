@@ -1,7 +1,5 @@
 """A fit to the first rows of a stream, with which its first pass is an iteration as well."""
 
-from __future__ import annotations
-
 from functools import reduce
 from itertools import chain, takewhile
 from typing import NamedTuple

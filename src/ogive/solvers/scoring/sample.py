@@ -4,8 +4,6 @@ A sample that has a finite optimum proves that all the rows have one too, so not
 out for separation. Whatever goes wrong gives None, and is left to the ordinary climb.
 """
 
-from __future__ import annotations
-
 import math
 from itertools import islice
 from typing import Any, NamedTuple

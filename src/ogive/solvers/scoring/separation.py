@@ -5,8 +5,6 @@ shrink only suggest which rows those are. Separation is declared on proof alone:
 is checked against every row.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace

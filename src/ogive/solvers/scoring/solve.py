@@ -1,7 +1,5 @@
 """The steps of a fit: find a start, climb to the optimum, and take limits if there is none."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from itertools import islice

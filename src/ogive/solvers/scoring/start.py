@@ -1,7 +1,5 @@
 """Where Newton's method starts."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The first pass: totals of the response, and a sample of the rows from which to start."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple

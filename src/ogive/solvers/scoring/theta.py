@@ -1,7 +1,5 @@
 """The negative binomial likelihood in the coefficients and log(theta) together."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 
