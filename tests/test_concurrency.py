@@ -1,5 +1,6 @@
 """Fits in many threads and processes, and what they do to the caller's settings."""
 
+import gc
 import multiprocessing
 import os
 import subprocess
@@ -211,6 +212,7 @@ def test_the_cap_never_raises_the_callers_own_limit(monkeypatch):
 
 
 def test_blas_is_restored_and_threads_end_after_a_refusal():
+    gc.collect()  # the tracebacks of earlier tests keep their passes, and those their idle threads
     og.set_threads(2)
     with threadpool_limits(3, "blas"):
         with pytest.raises(og.OgiveError, match="not a number"):

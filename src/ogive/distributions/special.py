@@ -126,7 +126,7 @@ def _chebyshev_fit(function: Callable[..., Floats], axes: Floats) -> Floats | No
     logs = np.log(function(np.exp(log_x), *other)).reshape(_TERMS, -1)
     if (logs == np.inf).all():
         return logs[:1, :1]
-    coef: Floats = _TO_SERIES @ logs @ _TO_SERIES.T if other else _TO_SERIES @ logs
+    coef: Any = _TO_SERIES @ logs @ _TO_SERIES.T if other else _TO_SERIES @ logs
     last = np.append(coef[-2:], coef[:, _TERMS - 2 :])
     return coef if np.abs(last).max() < 1e-13 else None
 
