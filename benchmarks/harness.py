@@ -1,12 +1,15 @@
 """Time Ogive and its peers on the same data, and check that their answers agree."""
 
 import json
+import os
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -88,10 +91,14 @@ def time_r(peer: R, frame: pl.DataFrame, folder: Path) -> Timing:
     for name in ("started", "result"):
         (folder / name).unlink(missing_ok=True)
     with (folder / "log").open("w") as log:
-        run = subprocess.Popen(["Rscript", script, folder / "job.json"], stdout=log, stderr=log)
-        # Setting up, the first run and the repeats each have their own allowance.
-        is_patient = all(_waited(run, folder / name) for name in ("started", "result", "never"))
-        run.kill()
+        command = ["Rscript", script, folder / "job.json"]
+        run = subprocess.Popen(command, stdout=log, stderr=log, process_group=0)
+        try:
+            # Setting up, the first run and the repeats each have their own allowance.
+            is_patient = all(_waited(run, folder / name) for name in ("started", "result", "never"))
+        finally:
+            with suppress(ProcessLookupError):  # a child left running would slow all that follows
+                os.killpg(run.pid, signal.SIGKILL)
     if is_patient and run.returncode:
         raise Unavailable(" ".join((folder / "log").read_text().split())[-300:])
     if not (folder / "started").exists():

@@ -11,7 +11,6 @@ import sys
 import polars as pl
 
 import ogive as og
-from benchmarks import harness
 from benchmarks.cases.read import FOLDER, written
 from benchmarks.harness import R, Workload
 from benchmarks.synthetic import SIZES, regression, terms
@@ -62,8 +61,7 @@ def rscript(script, path, rows):
     long = rows > 10**5
     reader = "data.table::fread" if long else "read.csv"
     code = f"long <- {str(long).upper()}; d <- {reader}('{path}'); {script}"
-    # The harness cannot stop this process, so it ends itself soon after the harness has given up.
-    quiet = f"stdout = FALSE, stderr = FALSE, timeout = {harness.PATIENCE + 1}"
+    quiet = "stdout = FALSE, stderr = FALSE"
     return R(f"""stopifnot(system2('Rscript', c('-e', shQuote("{code}")), {quiet}) == 0)""")
 
 

@@ -51,7 +51,8 @@ SCORES = {
 @cache
 def frame(name, rows):
     rng = np.random.default_rng(1)
-    d = pl.DataFrame({"m": rng.lognormal(1.5, 1, rows), "u": rng.uniform(0.05, 0.9, rows)})
+    means = rng.lognormal(1.5, 1, rows).clip(max=80)  # scoringrules overflows on larger counts
+    d = pl.DataFrame({"m": means, "u": rng.uniform(0.05, 0.9, rows)})
     return d.with_columns(y=DISTRIBUTIONS[name][0](d).sample(seed=2)[:, 0])
 
 

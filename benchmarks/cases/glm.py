@@ -3,7 +3,6 @@
 Answers are the first numeric slopes.
 """
 
-import numpy as np
 
 import ogive as og
 from benchmarks.cases.lm import glum
@@ -40,7 +39,7 @@ def fastglm(formula, family):
 def newton_cholesky(d):
     from sklearn.linear_model import LogisticRegression
 
-    model = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-6)
+    model = LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-6)
     return model.fit(d.drop(columns="y"), d["y"]).coef_[0]  # without standard errors
 
 
