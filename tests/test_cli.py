@@ -210,6 +210,18 @@ def test_predict_keeps_infinities_in_json():
     assert len(rows) == 32 and "Inf" in [row["fit"] for row in rows]
 
 
+def test_predict_finds_the_weights_of_a_glm_in_the_new_rows():
+    fit = og.glm("mpg ~ wt", MTCARS, "gamma", weights="carb")
+    fit.save("m.json")
+    found = table("predict m.json cars.csv --quantiles 0.9")["q0.9"]
+    np.testing.assert_allclose(found, fit.distribution(MTCARS, weights="carb").quantile(0.9))
+
+
+def test_json_of_smooths_by_group():
+    found = json.loads(run("loess 'mpg ~ wt' cars.csv --by am --span 1 --json").stdout)
+    assert found["coefficients"] == [] and [row["am"] for row in found["fit"]] == [0, 1]
+
+
 def test_predict_gives_columns_for_each_tau():
     fitted("rq").save("m.json")
     found = table("predict m.json cars.csv --interval confidence")

@@ -130,7 +130,10 @@ def test_coef_has_a_value_for_each_group():
     assert fits.coef["x"].tolist() == [fit.coef["x"] for fit in fits.values()]
     assert np.flatnonzero(np.isnan(fits.coef["fb"])).tolist() == [3]
     assert og.rq("y ~ x", DATA, [0.3, 0.6], by="key").coef["x"].shape == (12, 2)
-    assert not hasattr(og.loess("y ~ z", DATA, by="key"), "coef")
+    smooths = og.loess("y ~ z", DATA, by="key")
+    assert not hasattr(smooths, "coef")
+    with pytest.raises(og.OgiveError, match="no coefficients"):
+        smooths.tidy()
 
 
 def test_many_levels_in_groups_solved_together():

@@ -69,8 +69,10 @@ class Outputs:
         if self.method is not None:
             tidy |= {"conf_int": True, "method": self.method}
         if self.as_json:
+            from ogive.inference.forecasts import first_fit
+
             rows = fit.glance().to_dicts()
-            terms = fit.tidy(**tidy).to_dicts() if hasattr(fit, "tidy") else []
+            terms = fit.tidy(**tidy).to_dicts() if hasattr(first_fit(fit), "tidy") else []
             is_one = len(rows) == 1 and not hasattr(fit, "by")
             print(strict_json({"coefficients": terms, "fit": rows[0] if is_one else rows}, 2))
             return

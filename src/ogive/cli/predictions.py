@@ -17,6 +17,7 @@ from ogive.errors import OgiveError, listing, warn
 from ogive.formula.design import Design
 from ogive.formula.parser import parse_expression
 from ogive.formula.syntax import quote
+from ogive.inference.forecasts import weights_of
 
 
 @dataclass(frozen=True)
@@ -85,9 +86,18 @@ class Predictor:
         optional: list[str] = []
         if weights := self.options.get("weights"):
             optional += [weights] if weights in names else parse_expression(weights).names()
+        elif self.quantiles or self.options.get("interval") == "prediction":
+            optional += self._own_weights(names)
         if designs[0].response and len(designs[0].response.columns) > 1:  # the number of trials
             optional += designs[0].response_columns
         return list(dict.fromkeys([*needed, *(name for name in optional if name in names)]))
+
+    def _own_weights(self, names: Sequence[str]) -> list[str]:
+        """The columns of the fit's `weights=`, in which a glm finds trials and precisions."""
+        weights = weights_of(self.fit, pl.DataFrame(schema=dict.fromkeys(names, pl.Float64)))
+        if weights is None:
+            return []
+        return [weights] if weights in names else [*parse_expression(weights).names()]
 
     def _columns(self, values: pl.DataFrame) -> dict[str, Any]:
         result = self.fit.predict(values, **self.options)

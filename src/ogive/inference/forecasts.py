@@ -65,17 +65,17 @@ def weights_of(fit: Any, new: Any) -> str | None:
     weights = fit.call.options.get("weights")
     if weights is None or (isinstance(new, Source) and weights in new.attached):  # as in a fold
         return weights
-    return weights_in(weights, new, _one(fit).design.scope)
+    return weights_in(weights, new, first_fit(fit).design.scope)
 
 
-def _one(fit: Any) -> Any:
+def first_fit(fit: Any) -> Any:
     """The fit itself or, of fits by group, the first."""
     return next(fit.values()) if hasattr(fit, "group_keys") else fit
 
 
 def takes_weights(fit: Any) -> bool:
     """Whether the weight of a row changes its distribution."""
-    fit = _one(fit)
+    fit = first_fit(fit)
     family = fit.family.name if fit.call.model == "glm" else ""
     if family in ("poisson", "negative_binomial") or ("binomial" in family and fit.is_binary):
         return False

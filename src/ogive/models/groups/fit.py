@@ -205,6 +205,8 @@ class GroupedFit:
 
     def tidy(self, *arguments: Any, **options: Any) -> Table:
         """The keys, then each group's `tidy()`. It takes the model's own options."""
+        if self.batch is None and not hasattr(next(self.values()), "tidy"):
+            raise OgiveError(f"{self.call.model}() has no coefficients. Use glance() or augment().")
         if options and self.batch is not None:  # an ordinary fit refuses what it does not know
             next(self.values()).tidy(*arguments, **options)
         return self._stacked(lambda fit: fit.tidy(*arguments, **options))
