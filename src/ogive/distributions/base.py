@@ -3,7 +3,6 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import fields
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -218,7 +217,7 @@ class Parametric(Distribution):
     anything for them.
     """
 
-    __dataclass_fields__: ClassVar[dict[str, Any]]
+    __match_args__: ClassVar[tuple[str, ...]]  # the positional fields, which `dataclass` lists
 
     def __post_init__(self) -> None:
         parameters = per_row(**self._parameters())
@@ -242,7 +241,7 @@ class Parametric(Distribution):
         return (self._var() == 0) | np.isinf(mean), mean
 
     def _parameters(self) -> dict[str, Floats]:
-        return {f.name: getattr(self, f.name) for f in fields(self) if not f.kw_only}
+        return {name: getattr(self, name) for name in self.__match_args__}
 
     def _blank_missing(self, values: Floats) -> Floats:
         for parameter in self._parameters().values():
@@ -250,7 +249,7 @@ class Parametric(Distribution):
         return values
 
     def __len__(self) -> int:
-        return len(getattr(self, fields(self)[0].name))
+        return len(getattr(self, self.__match_args__[0]))
 
     def _take(self, rows: Any) -> Self:
         part = copy.copy(self)  # the parameters need no second check
@@ -326,7 +325,9 @@ def per_row(**given: ArrayLike) -> list[Floats]:
         found = ", ".join(f"{name} {a.shape}" for name, a in zip(given, arrays, strict=True))
         raise OgiveError(f"The shapes are {found}. Give each as a number or one value a row.")
     shape = shapes.pop() if shapes else (1,)
-    return [np.broadcast_to(array, shape) for array in arrays]
+    for array in arrays:
+        array.flags.writeable = False
+    return [array if array.shape == shape else np.broadcast_to(array, shape) for array in arrays]
 
 
 def refuse(wrong: Mask, rule: str, advice: str = "", **values: Floats) -> None:

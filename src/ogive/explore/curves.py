@@ -133,11 +133,12 @@ def span(formula: str, data: Any) -> Explorer:
     <Explorer with the controls span, reveal; ...>
     """
     from ogive.models.loess import loess
+    from ogive.solvers.local.spans import aicc
 
     measures = {
-        "equivalent parameters": lambda fit: fit.glance()["enp"][0],
+        "equivalent parameters": lambda fit: fit.traces.enp,
         "training RMSE": rmse,
-        "AICc": lambda fit: fit.glance()["aicc"][0],
+        "AICc": lambda fit: aicc(fit.deviance, fit.traces.trace, fit.nobs),
     }
     return _curves(
         simple_regression(formula, data),

@@ -330,4 +330,6 @@ def light_cost(data: ModelData, missing: int) -> float:
     if data.rows.is_single:
         return 0.4
     copied = data.frames.first(lambda frame: frame.own_bytes() / 8 / max(frame.size, 1))
-    return 0.4 if copied <= 1 + len(data.design.codings) / 4 else 0.7
+    if copied > 1 + len(data.design.codings) / 4:
+        return 0.7
+    return 0.3 if data.design.encoder.dense_width > 15 else 0.4  # the products take ever longer

@@ -170,7 +170,9 @@ def _columns(vertices: Integers, width: int) -> Integers:
 
 def _cell_parts(count: int, cells: Cells) -> list[slice]:
     """Parts of rows, ordered by cell, that each lie in a few cells."""
-    return even_slices(count, min(max(8 * count // len(cells.axes), 256), _ROWS_A_TASK))
+    each = count // len(cells.axes)
+    # A part has a fixed cost, and one for each pair of a row and a vertex. The root balances them.
+    return even_slices(count, min(max(8 * each, int((20_000 * each) ** 0.5), 256), _ROWS_A_TASK))
 
 
 def _operator(fit: Smooth, w: Floats, part: slice, vertices: Integers | None = None) -> Floats:
