@@ -12,11 +12,11 @@ from ogive.data.blocks import Blocks, LocalBlocks, even_slices
 from ogive.data.columns import Column, Factor, Floats
 from ogive.data.files import Scan
 from ogive.data.frames import library_of, to_column
+from ogive.data.shared_passes import for_each_key
 from ogive.data.sources import MOST_BLOCK_ROWS, MemorySource, Source, as_source, block_rows
 from ogive.data.sources.base import type_name
 from ogive.data.tables import Library, make_table
 from ogive.data.threads import parallel_map
-from ogive.description.shared_passes import for_each_key
 from ogive.errors import OgiveError, listing, warn
 
 _ROWS_WORTH_A_THREAD = 20_000

@@ -10,9 +10,9 @@ import numpy as np
 
 from ogive.data.blocks import Blocks
 from ogive.data.columns import Block, Column, Factor, Floats, Integers
+from ogive.data.shared_passes import for_each_key
 from ogive.data.sources import MemorySource, Source
 from ogive.description.inputs import blocks_of, over_columns
-from ogive.description.shared_passes import for_each_key
 from ogive.numerics.distinct import Codebook, block_distinct, told_apart
 from ogive.numerics.moments import Moments, block_moments
 from ogive.numerics.order import MARKS_A_BLOCK, quantiles

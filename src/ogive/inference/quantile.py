@@ -15,6 +15,7 @@ from scipy.linalg.lapack import dsyevd
 
 from ogive.data.blocks import Blocks
 from ogive.data.columns import Floats, Integers, Mask
+from ogive.data.shared_passes import for_each_key
 from ogive.inference import wald
 from ogive.numerics.cholesky import whiten
 from ogive.numerics.compact import Compact, Square, selector
@@ -206,8 +207,6 @@ def _robust_sd(residuals: Blocks[Floats]) -> float:
 
 def _kernel_products(planes: Planes) -> tuple[Products, ...]:
     """Each row's density from a normal kernel at its residual (Powell, 1991)."""
-    from ogive.description.shared_passes import for_each_key
-
     blocks, widths = _weighted_residuals(planes), []
     by_tau: Blocks[Mapping[int, Floats]] = blocks.map(lambda block: dict(enumerate(block[1])))
     spreads = for_each_key(by_tau, range(len(planes.taus)), _robust_sd)

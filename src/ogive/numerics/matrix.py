@@ -1,6 +1,7 @@
 """One block of rows of a model matrix, in which factors stay as integer codes."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -197,6 +198,10 @@ class QuadraticForm(NamedTuple):
         return total
 
 
+def _join(parts: Sequence[Any]) -> Any:
+    return None if parts[0] is None else np.concatenate(parts, axis=-1)
+
+
 def _take(values: Any, rows: Any) -> Any:
     return None if values is None else values[rows]
 
@@ -232,6 +237,22 @@ class Rows(NamedTuple):
     place: Place = Place(0, 0)
     clusters: tuple[Column, ...] = ()
     trials: Floats | None = None  # of a binomial response given as counts
+
+    @staticmethod
+    def joined(pieces: Sequence[Rows]) -> Rows:
+        """The matrix, response, weights and offset of pieces of one design, as one block."""
+        if len(pieces) == 1:
+            return pieces[0]
+        matrices, *vectors = zip(*(rows[:4] for rows in pieces), strict=True)
+        terms = list(zip(*(x.cells for x in matrices), strict=True))
+        # Cells that share their codes go on sharing them.
+        codes = {id(it[0].codes): _join([cells.codes for cells in it]) for it in terms}
+        cells = tuple(
+            it[0]._replace(codes=codes[id(it[0].codes)], values=_join([c.values for c in it]))
+            for it in terms
+        )
+        whole = replace(matrices[0], dense=_join([x.dense for x in matrices]), cells=cells)
+        return Rows(whole, *map(_join, vectors))
 
     @property
     def net_y(self) -> Floats:

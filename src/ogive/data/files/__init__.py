@@ -5,7 +5,7 @@ library loads whole, and `text`, which also reads what `excel` gives it. Text is
 
 1. `records` and `layout`: the separator, titles, header and row names, from the first lines.
 2. `column_types`: which of the `readings` fit each column, from its first values.
-3. `chunks`: the rows, parsed by polars, with `footers` to refuse those that are not data.
+3. `chunks` and `parsing`: the rows, through polars; `footers` refuses those that are not data.
 """
 
 import os

@@ -16,7 +16,7 @@ from ogive.data.blocks import Blocks
 from ogive.data.columns import Floats, Integers, Mask
 from ogive.data.threads import parallel_map
 from ogive.numerics.matrix import Matrix, Rows
-from ogive.solvers.quantile.problem import Space, Vertex, stack, weights_of
+from ogive.solvers.quantile.problem import Space, Vertex, weights_of
 
 _LEAST_ADDED = 2000
 _DIRECTIONS = 4
@@ -97,7 +97,7 @@ class _Strays(NamedTuple):
             # Just past a row, so that rounding cannot decide whether it is within reach.
             reach = min(reach, float(np.partition(sizes, most)[most]) * (1 + 1e-9))
         within = np.flatnonzero(sizes <= reach)
-        return _Strays([stack(self.pieces).take(within)], [distances[within]], reach)
+        return _Strays([Rows.joined(self.pieces).take(within)], [distances[within]], reach)
 
     def merge(self, other: _Strays, most: int) -> _Strays:
         if not any(map(len, other.distances)):
@@ -136,7 +136,10 @@ def finish(
     found = zip(*blocks.results(partial(_collect, ruler, bands)), strict=True)
     tasks = [
         _Task(
-            band, stack([rows for rows, _ in parts]), sum((g for _, g in parts), pull), band.pilot
+            band,
+            Rows.joined([rows for rows, _ in parts]),
+            sum((g for _, g in parts), pull),
+            band.pilot,
         )
         for band, parts in zip(bands, found, strict=True)
     ]
@@ -201,6 +204,6 @@ def _admit(task: _Task, strays: _Strays) -> bool:
     if not len(distances):
         return not vertex.is_optimal and vertex.ray is None
     task.pull = task.pull + rows.x.transposed_times(weights_of(rows) * (distances < 0))
-    task.rows = stack([task.rows, rows])
+    task.rows = Rows.joined([task.rows, rows])
     task.trials[-1] = task.trials[-1]._replace(reach=reach)
     return True

@@ -12,7 +12,7 @@ plane, so that only a part of them count as near it. Solutions and proofs use `y
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -23,7 +23,7 @@ from scipy.linalg.lapack import dtrtri
 from ogive.data.columns import Floats, Mask
 from ogive.numerics.cholesky import Whitener
 from ogive.numerics.compact import Compact, Square, selector
-from ogive.numerics.matrix import Matrix, Rows
+from ogive.numerics.matrix import Rows
 
 # Streams this far apart do not overlap: 2^128 over the golden ratio, as NumPy jumps.
 _JUMP = 0x9E3779B97F4A7C15F39CC0605CEDC835
@@ -124,21 +124,3 @@ def jitter_size(rows: Rows, space: Space, start: Floats) -> float:
 
 def jittered(rows: Rows, size: float) -> Rows:
     return rows._replace(offset=size * (uniforms(rows, 1)[0] - 0.5))
-
-
-def stack(pieces: Sequence[Rows]) -> Rows:
-    """Pieces of the same design as one block."""
-    if len(pieces) == 1:
-        return pieces[0]
-    x = pieces[0].x
-    cells = tuple(
-        same[0]._replace(codes=_join(c.codes for c in same), values=_join(c.values for c in same))
-        for same in zip(*(piece.x.cells for piece in pieces), strict=True)
-    )
-    whole: Matrix = replace(x, dense=_join(piece.x.dense for piece in pieces), cells=cells)
-    return Rows(whole, *map(_join, zip(*(piece[1:4] for piece in pieces), strict=True)))
-
-
-def _join(arrays: Any) -> Any:
-    arrays = list(arrays)
-    return None if arrays[0] is None else np.concatenate(arrays, axis=-1)

@@ -21,7 +21,6 @@ from ogive.solvers.quantile.problem import (
     Vertex,
     jitter_size,
     jittered,
-    stack,
     uniforms,
     weights_of,
 )
@@ -63,7 +62,9 @@ def solve_quantiles(
     # This size balances the work on the sample against that on the band.
     size = max((space.count * math.sqrt(width) / 2) ** (2 / 3), 40 * width)
     if space.count <= max(FEW_ROWS, 10 * size):
-        vertices = solve_all(stack(list(blocks.results(Rows.with_weight))), space, taus, starts)
+        vertices = solve_all(
+            Rows.joined(list(blocks.results(Rows.with_weight))), space, taus, starts
+        )
     else:
         with single_blas_thread:
             vertices = _solve_from_sample(blocks, space, taus, starts, size)
@@ -113,7 +114,7 @@ def refit_at_random(
     refit, each = by_passes, 1
     if space.count <= FEW_ROWS:
         pieces = list(blocks.results(lambda rows: rows))
-        blocks, whole = LocalBlocks(pieces), stack(pieces)
+        blocks, whole = LocalBlocks(pieces), Rows.joined(pieces)
         if not is_wide(whole.x, space):
             simplex, used = Simplex(whole.with_weight(), space), np.flatnonzero(weights_of(whole))
             refit, each = together, min(50, 1 + 2**16 // len(whole.y))
@@ -176,7 +177,7 @@ def _solve_from_sample(
     shape = blocks.first(lambda rows: rows.x.without_rows())
     thin, stored = partial(_thin, Ruler.rough(space)), len(shape.dense) + len(shape.cells) + 2
     size = min(size, max(SAMPLE_VALUES / stored, 40 * shape.width))
-    rows = stack(list(blocks.results(partial(thin, size / space.weight))))
+    rows = Rows.joined(list(blocks.results(partial(thin, size / space.weight))))
     jitter = jitter_size(rows, space, starts[0])
     rows = _with_jitter_added(jittered(rows, jitter))
     pilots = [vertex.coef for vertex in solve_all(rows, space, taus, starts, rough=True)]

@@ -1,7 +1,6 @@
 """The first pass: totals of the response, and a sample of the rows from which to start."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -176,22 +175,6 @@ def _as_sample(draws: list[_Draw], rate: float) -> Blocks[Rows]:
         weights = draw.rows.weighted(1 / np.minimum(rate * draw.boosts, 1))
         parts.append(draw.rows._replace(w=weights))
         if not draws or sum(part.x.size for part in parts) >= size:
-            pieces.append(_joined(parts).with_weight())
+            pieces.append(Rows.joined(parts).with_weight())
             parts = []
     return LocalBlocks(pieces)
-
-
-def _joined(pieces: list[Rows]) -> Rows:
-    def join(parts: Sequence[Any]) -> Any:
-        return None if parts[0] is None else np.concatenate(parts, axis=-1)
-
-    matrices, *vectors = zip(*(rows[:4] for rows in pieces), strict=True)
-    columns = list(zip(*(x.cells for x in matrices), strict=True))
-    # Cells that share their codes go on sharing them.
-    codes = {id(each[0].codes): join([c.codes for c in each]) for each in columns}
-    cells = tuple(
-        each[0]._replace(codes=codes[id(each[0].codes)], values=join([c.values for c in each]))
-        for each in columns
-    )
-    x = replace(matrices[0], dense=join([x.dense for x in matrices]), cells=cells)
-    return Rows(x, *map(join, vectors))
