@@ -164,7 +164,13 @@ class Matrix:
         """Some of the model columns, in the order given."""
         intercept = self.intercept and len(columns) > 0 and columns[0] == 0
         coarse = np.flatnonzero(np.isin(columns, self.coarse)).tolist() if self.coarse else ()
-        return Matrix(self.dense, self.cells, self.places[columns], bool(intercept), tuple(coarse))
+        cells, order = list(self.cells), self.places[columns]
+        # A large factor that is left out would still swell the cross-products.
+        for which, span in reversed(list(enumerate(self.spans()[1:]))):
+            is_later = order >= span.stop
+            if cells[which].size >= LARGE_FACTOR and (is_later | (order < span.start)).all():
+                order = order - is_later * cells.pop(which).width
+        return Matrix(self.dense, tuple(cells), order, bool(intercept), tuple(coarse))
 
     def to_array(self) -> Floats:
         """The rows x columns array, with factors written out. It may be a view of `dense`."""
