@@ -14,6 +14,8 @@ for variable in ("OGIVE_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "PO
     os.environ[variable] = "2"
 
 HEADER = "| Workload | Ogive, s | Peers, s | Ratio | Target |\n" + "| --- " * 5 + "|"
+SUMMARY = "| Topic | Workloads | Least ratio | Median ratio | Missed by under 1 ms | By more |\n"
+SUMMARY += "| --- " * 6 + "|"
 
 
 def main() -> int:
@@ -29,24 +31,34 @@ def main() -> int:
     arguments = parser.parse_args()
     harness.SECONDS, harness.PATIENCE = arguments.seconds, arguments.patience
     print(HEADER)
-    all_agreed, summary, missed = True, [], []
-    for topic in arguments.topics or topics:
-        ratios, before = [], len(missed)
+    results = {topic: [] for topic in arguments.topics or topics}
+    for topic, found in results.items():
         for workload in import_module(f"benchmarks.cases.{topic}").WORKLOADS:
             if re.search(arguments.k, workload.name):
-                result = harness.run(workload, arguments.peers)
-                print(result.row(), flush=True)
-                all_agreed &= not result.disagreements()
-                ratios.append(min(result.ratios().values()))
-                missed += [(ratios[-1], result.row())] * result.is_missed()
-        if known := [ratio for ratio in ratios if not math.isnan(ratio)]:
-            spread = f"{min(known):.2f}x | {statistics.median(known):.1f}x"
-            summary.append(f"| {topic} | {len(known)} | {spread} | {len(missed) - before} |")
-    print("\n| Topic | Workloads | Least ratio | Median ratio | Missed |\n" + "| --- " * 5 + "|")
-    print(*summary, sep="\n")
+                found.append(harness.run(workload, arguments.peers))
+                print(found[-1].row(), flush=True)
+    summarise(results)
+    return int(any(result.disagreements() for found in results.values() for result in found))
+
+
+def least_ratio(result) -> float:
+    return min(result.ratios().values())
+
+
+def summarise(results) -> None:
+    """A line for each topic, and then the workloads that miss their target."""
+    print("", SUMMARY, sep="\n")
+    missed = []
+    for topic, found in results.items():
+        if ratios := [ratio for ratio in map(least_ratio, found) if not math.isnan(ratio)]:
+            slightly = sum(result.is_missed_slightly() for result in found)
+            clearly = [it for it in found if it.is_missed() and not it.is_missed_slightly()]
+            spread = f"{min(ratios):.2f}x | {statistics.median(ratios):.1f}x"
+            print(f"| {topic} | {len(ratios)} | {spread} | {slightly} | {len(clearly)} |")
+            missed += clearly
     if missed:
-        print("\nMissed, the worst first:\n", HEADER, *(row for _, row in sorted(missed)), sep="\n")
-    return 0 if all_agreed else 1
+        rows = (result.row() for result in sorted(missed, key=least_ratio))
+        print("\nMissed by over 1 ms, the worst first:\n", HEADER, *rows, sep="\n")
 
 
 if __name__ == "__main__":

@@ -179,6 +179,12 @@ class Result(NamedTuple):
     def is_missed(self) -> bool:
         return any(ratio < self.target(kind) for kind, ratio in self.ratios().items())
 
+    def is_missed_slightly(self) -> bool:
+        """By less than a millisecond: the fixed cost of a call in Python."""
+        ratios = self.ratios()
+        losses = (it.seconds * (1 - ratios[k] / self.target(k)) for k, it in self.ours.items())
+        return self.is_missed() and max(losses) < 1e-3
+
     def disagreements(self) -> list[str]:
         gaps = {
             label: max(disagreement(own.answer, peer.answer) for own in self.ours.values())

@@ -57,12 +57,22 @@ def sent_by_workers(client):
     return sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
 
 
-def test_the_table_never_travels(client):
+def long_table():
     def part(seed):
         values = np.random.default_rng(seed).normal(size=(500_000, 3))
         return pd.DataFrame(values, columns=["y", "x", "z"])
 
-    data, before = dd.from_map(part, range(8)), sent_by_workers(client)
+    return dd.from_map(part, range(8))
+
+
+def test_only_a_small_sample_travels_for_a_glm(client):
+    data, before = long_table(), sent_by_workers(client)
+    og.glm("y > 0 ~ x + z", data, "binomial")
+    assert sent_by_workers(client) - before < 4_000_000 * 3 * 8 / 15
+
+
+def test_the_table_never_travels(client):
+    data, before = long_table(), sent_by_workers(client)
     fit = og.lm("y ~ x + z", data, vcov="HC1")
     assert abs(fit.residuals().mean().compute()) < 1e-12
     assert len(fit.augment().columns) == 9

@@ -3,7 +3,6 @@
 Answers are the first numeric slopes.
 """
 
-
 import ogive as og
 from benchmarks.cases.lm import glum
 from benchmarks.harness import R, Workload

@@ -34,6 +34,7 @@ class Blocks[T](ABC):
     """
 
     is_single = False  # True when there is known to be just one block
+    is_remote = False  # True when the results of a step come over a network
 
     @abstractmethod
     def results[S](self, step: Callable[[T], S]) -> Iterator[S]:
@@ -105,7 +106,8 @@ class LocalBlocks[T](Blocks[T]):
 
 class _Mapped[T](Blocks[T]):
     def __init__(self, blocks: Blocks[Any], transform: Callable[[Any], T]) -> None:
-        self._blocks, self._transform, self.is_single = blocks, transform, blocks.is_single
+        self._blocks, self._transform = blocks, transform
+        self.is_single, self.is_remote = blocks.is_single, blocks.is_remote
 
     def _after_transform[S](self, step: Callable[[T], S]) -> Callable[[Any], S]:
         transform = self._transform  # not `self`, which would drag the data to a cluster

@@ -176,6 +176,8 @@ class _Place(NamedTuple):
 
 
 class _DaskBlocks(Blocks[Block]):
+    is_remote = True
+
     def __init__(self, source: DaskSource, cutter: _Cutter, attached: Mapping[str, Column]) -> None:
         self._source, self._cutter, self._attached = source, cutter, attached
         self._partitions = source._partitions

@@ -18,7 +18,7 @@ from ogive.solvers.stacked import Stack
 # Above this many rows, passes are worth saving.
 MANY_ROWS = 2**16
 _SAMPLE_ROWS = 40_000
-# Of longer data the sample is this share, which saves more on their passes than it costs.
+# Of longer data the sample is this share, which saves more than it costs unless it has to travel.
 _LEAST_SHARE = 1 / 16
 _MOST_SAMPLE_VALUES = 2**23
 _MOST_SHARE_VALUES = 2**22
@@ -89,9 +89,11 @@ def survey(
     if offers.is_single or (length is not None and length <= MANY_ROWS):
         return Survey(offers.reduce(lambda offer: _totals(offer.rows, family)), None)
 
+    share = 0 if offers.is_remote else _LEAST_SHARE
+
     def step(offer: Offer) -> tuple[Any, _Draw]:
         surface = 0 if pilot is None else pilot.surface(offer.rows)
-        return (_totals(offer.rows, family), surface), _draw(offer, length or 1)
+        return (_totals(offer.rows, family), surface), _draw(offer, length or 1, share)
 
     parts = offers.results(step)
     sums, draw = next(parts)
@@ -100,11 +102,11 @@ def survey(
         sums = add(sums, more)
         draws.append(draw)
         if draw.end > due:
-            rate, due = _sample_size(shape, draw.end) / draw.end, 3 * draw.end // 2
+            rate, due = _sample_size(shape, draw.end, share) / draw.end, 3 * draw.end // 2
             for place, each in enumerate(draws):
                 draws[place] = each.thinned(rate)
     totals, surface = sums
-    size = min(_sample_size(shape, draw.end), totals.counts.rows // 6)
+    size = min(_sample_size(shape, draw.end, share), totals.counts.rows // 6)
     if totals.counts.rows <= MANY_ROWS or size < _LEAST_ROWS_A_COLUMN * shape.width:
         return Survey(totals, None)
     return Survey(totals, _as_sample(draws, size / draw.end), pilot, surface or None)
@@ -129,16 +131,16 @@ def is_fraction(rows: Rows | Stack, family: Family) -> Mask:
     return np.abs(counts - np.rint(counts)) > 1e-3
 
 
-def _sample_size(x: Matrix, length: int) -> int:
+def _sample_size(x: Matrix, length: int, share: float) -> int:
     stored = len(x.dense) + 2 * len(x.cells) + 4
     wanted = max(min(2000 * x.width, _SAMPLE_ROWS), 2 * _LEAST_ROWS_A_COLUMN * x.width, 2**14)
-    share = min(int(length * _LEAST_SHARE), _MOST_SHARE_VALUES // stored)
-    size = min(max(wanted, share), _MOST_SAMPLE_VALUES // stored)
+    part = min(int(length * share), _MOST_SHARE_VALUES // stored)
+    size = min(max(wanted, part), _MOST_SAMPLE_VALUES // stored)
     # A sample says too little about each level of a large factor, whose passes are light anyway.
     return size if size >= _LEAST_ROWS_A_COLUMN * x.width and x.large_factor() is None else 0
 
 
-def _draw(offer: Offer, length: int) -> _Draw:
+def _draw(offer: Offer, length: int, share: float) -> _Draw:
     place, boosts = offer.rows.place, _boosts(offer.rows)
     # Multiples of the golden ratio spread evenly over sorted rows, and miss no period.
     tickets = np.multiply(place.positions(), 0.6180339887498949)
@@ -146,7 +148,7 @@ def _draw(offer: Offer, length: int) -> _Draw:
     if len(boosts) > 1:
         tickets /= boosts
     end, shape = max(place.start + place.size, length), offer.take(np.arange(0)).x
-    kept = np.flatnonzero(tickets < _sample_size(shape, end) / end)
+    kept = np.flatnonzero(tickets < _sample_size(shape, end, share) / end)
     rows = Rows(*offer.take(kept)[:4])
     return _Draw(rows, tickets[kept], np.broadcast_to(boosts, len(tickets))[kept], end)
 
