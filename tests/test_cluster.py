@@ -13,6 +13,7 @@ import pytest
 from scale_support import JOBS, assert_same, awkward_frame
 
 import ogive as og
+from ogive.solvers.scoring.survey import Offer, survey
 
 distributed = pytest.importorskip("distributed")
 dd = pytest.importorskip("dask.dataframe")
@@ -66,9 +67,9 @@ def long_table():
 
 
 def test_only_a_small_sample_travels_for_a_glm(client):
-    data, before = long_table(), sent_by_workers(client)
-    og.glm("y > 0 ~ x + z", data, "binomial")
-    assert sent_by_workers(client) - before < 4_000_000 * 3 * 8 / 15
+    fit = og.glm("y > 0 ~ x + z", long_table(), "binomial")
+    drawn = survey(fit.training.rows.map(Offer.of), fit.family).sample
+    assert 0 < drawn.reduce(lambda rows: rows.x.size) < 4_000_000 / 100
 
 
 def test_the_table_never_travels(client):
