@@ -69,6 +69,27 @@ def test_lm(formula, options, monkeypatch):
     both_ways(monkeypatch, lambda: og.lm(formula, panel(), **options), answers)
 
 
+@pytest.mark.parametrize(
+    ("formula", "family", "options"),
+    [
+        ("y ~ x + id", "NO", {"weights": "w"}),
+        ("y ~ nearly + id + x", "NO", {}),
+        ("y ~ id + x - 1", "GA", {}),
+        ("y ~ x + id + factor(year)", "TF", {}),
+        ("exp(y / 2 - 25) ~ x + id", "BCCG", {"nu": "~ x"}),
+        ("I(k^2) ~ x + id", "NBI", {}),
+        ("I(k^2 * (id != 'u09')) ~ x + id", "NBI", {}),
+    ],
+)
+def test_distreg(formula, family, options, monkeypatch):
+    found = []
+    for least in (10**6, 20):
+        monkeypatch.setattr(matrix, "LARGE_FACTOR", least)
+        fit = og.distreg(formula, panel(3000), family, sigma="~ x", **options)
+        found.append(fit.tidy().select("estimate", "std_error").to_numpy())
+    assert_allclose(*found, rtol=1e-5, atol=1e-7)
+
+
 def test_it_stands_in_for_its_array():
     rng = np.random.default_rng(0)
     a, b = (Compact(rng.normal(size=6), *rng.normal(size=(2, 2, 6))) for _ in range(2))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
+from scipy.linalg.lapack import dpotrf
 
 from ogive.data.blocks import Blocks, add
 from ogive.data.columns import Floats, Mask
@@ -20,6 +21,8 @@ from ogive.solvers.distreg.families import NEAR, Family
 Parts = tuple[Rows, ...]
 # Derivatives take dozens of temporary arrays, which stay in cache for this many rows.
 PIECE_ROWS = 2**14
+# A direction is flat if rows away from a limit have less than this share of its squares.
+_FLAT = 1e-11
 
 
 class Point(NamedTuple):
@@ -144,9 +147,11 @@ class Likelihood:
         grams = blocks.reduce(lambda parts: self._grams(self._working(parts), coef, near))
         for j, pair in zip(limited, grams, strict=True):
             whole, free = (gram.assemble(self.bases[j].apply(shapes[j])) for gram in pair)
+            if not dpotrf(free - _FLAT * whole)[1]:  # a quick proof that there are none
+                continue
             shares, directions = eigh(free, whole)
-            if (shares < 1e-11).any():
-                flats[j] = Flat(directions[:, shares < 1e-11], whole)
+            if (shares < _FLAT).any():
+                flats[j] = Flat(directions[:, shares < _FLAT], whole)
         return flats
 
     def largest_error(

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag, eigh, solve_triangular
-from scipy.linalg.lapack import dpotrf
 
 from ogive.data.blocks import Blocks
 from ogive.data.columns import Floats
 from ogive.errors import OgiveError
 from ogive.numerics.basis import Basis
-from ogive.numerics.cholesky import whiten
+from ogive.numerics.cholesky import Whitener, whiten, whiten_if_definite
+from ogive.numerics.compact import Compact, Square
 from ogive.numerics.least_squares import Counts
 from ogive.solvers.distreg.families import NEAR, NEARLY, Family
 from ogive.solvers.distreg.problem import Flat, Parts, Point
@@ -52,8 +52,7 @@ def maximise(blocks: Blocks[Parts], family: Family) -> Maximum:
     search = _Search(blocks, family)
     least_gain, best_log_lik, stalls = np.inf, -np.inf, 0
     for iteration in range(1, MOST_ITERATIONS + 1):
-        information = search.information()
-        step, concave = _ascent(information, search.point.score, search.likelihood.spans)
+        step, concave = _ascent(search.information(), search.point.score, search.likelihood.spans)
         gain = float(search.point.score @ step) / search.mean_weight
         close = concave and gain < 1e-3 and search.point.reach < 0.05
         # When steps keep failing to help this near the top, what is left is rounding.
@@ -66,14 +65,16 @@ def maximise(blocks: Blocks[Parts], family: Family) -> Maximum:
     raise search.failure(f"in {MOST_ITERATIONS} iterations")
 
 
-def _ascent(information: Floats, score: Floats, spans: list[slice]) -> tuple[Floats, bool]:
+def _ascent(information: Square, score: Floats, spans: list[slice]) -> tuple[Floats, bool]:
     """Newton's step, and whether the log-likelihood is concave here.
 
     Where it is not, the curvature in each direction is taken by its size (Greenstadt, 1967),
     measured against each parameter's own so that units do not matter.
     """
-    if not len(score) or not dpotrf(information)[1]:
-        return whiten(information).solve(score), True
+    if whitener := _if_definite(information):
+        return whitener.solve(score), True
+    if isinstance(information, Compact):
+        return _ascent_by_levels(information, score, spans), False
     scaling = block_diag(*(_unit_curvature(information[span, span]) for span in spans))
     sizes, axes = eigh(scaling.T @ information @ scaling)
     axes = scaling @ axes
@@ -81,6 +82,23 @@ def _ascent(information: Floats, score: Floats, spans: list[slice]) -> tuple[Flo
     # A floor tames steps far from the top, and is lowered on gentle ridges, where it would crawl.
     floor = np.clip(np.linalg.norm(slopes) / 4, 1e-4, 0.1)
     return axes @ (slopes / np.maximum(np.abs(sizes), floor)), False
+
+
+def _ascent_by_levels(information: Compact, score: Floats, spans: list[slice]) -> Floats:
+    """The same, once the levels are taken out, each by the size of its own curvature."""
+    others, sizes = np.flatnonzero(information.spine == 0), np.abs(information.spine)
+    border, inverses = information[others], np.divide(1, sizes, 0 * sizes, where=sizes > 0)
+    shares, step = border * inverses, np.zeros(len(score))
+    left = border[:, others] - shares @ border.T
+    inner = [slice(*others.searchsorted([span.start, span.stop])) for span in spans]
+    step[others] = _ascent(left, score[others] - shares @ score, inner)[0]
+    return step + inverses * score - step[others] @ shares
+
+
+def _if_definite(square: Square) -> Whitener | None:
+    """None unless it is positive definite. If only by rounding, `whiten` adds a ridge."""
+    whitener = whiten_if_definite(square)
+    return whiten(square) if whitener and whitener.growth.max(initial=1) > MOST_GROWTH else whitener
 
 
 def _unit_curvature(block: Floats) -> Floats:
@@ -118,7 +136,7 @@ class _Search:
             )
         return point
 
-    def information(self) -> Floats:
+    def information(self) -> Square:
         """The information, with curvature added to hold flat directions where they are."""
         self._recondition()
         if self.point.at_limit != self.at_limit:
@@ -130,23 +148,33 @@ class _Search:
         shapes, coef = self.start.shapes, self.point.coef
         self.flats = self.likelihood.flat_directions(self.blocks, shapes, coef, near)
 
-    def _pinned_information(self) -> Floats:
-        information = self.point.information.copy()
+    def _compacted(self, information: Floats) -> Square:
+        """The same matrix, in a form that is quick to factorise if mu has a large factor."""
+        shape = self.likelihood.bases[0].apply(self.start.shapes[0])
+        if (which := shape.large_factor()) is None or len(information) > 1.5 * shape.width:
+            return information
+        span, is_level = shape.spans()[which + 1], np.zeros(len(information), bool)
+        is_level[: shape.width] = (shape.places >= span.start) & (shape.places < span.stop)
+        others = np.flatnonzero(~is_level)
+        return Compact.bordered(information.diagonal(), others, information[others])
+
+    def _pinned_information(self) -> Square:
+        information = self.point.information.copy() if self.flats else self.point.information
         for j, flat in self.flats.items():
             span, pins = self.likelihood.spans[j], flat.gram @ flat.directions
             information[span, span] += pins @ pins.T
-        return information
+        return information if 0 in self.flats else self._compacted(information)
 
     def _recondition(self) -> None:
         span, (basis, *others) = self.likelihood.spans[0], self.likelihood.bases
         block = self.point.information[span, span]
-        if self.family.discrete or not block.size or dpotrf(block)[1]:
+        if self.family.discrete or not (whitener := _if_definite(self._compacted(block))):
             return
-        whitener = whiten(block)
         places = np.flatnonzero(whitener.growth > MOST_GROWTH)
         if places.size:
             change, coef = np.eye(len(block)), self.point.coef.copy()
-            change[places] = whitener.matrix[places] / whitener.matrix[places, places][:, None]
+            whole = whiten(block).matrix  # triangular, as a compact one is not
+            change[places] = whole[places] / whole[places, places][:, None]
             coef[span] = solve_triangular(change.T, coef[span])
             bases = (basis.replacing(places, change[places]), *others)
             self.likelihood = replace(self.likelihood, bases=bases)
@@ -193,7 +221,7 @@ class _Search:
         start, bases = self.start, self.likelihood.bases
         if self.family.limits is not None:
             self._find_flats(NEARLY)
-        covariance = whiten(self._pinned_information()).inverse()
+        covariance = np.asarray(whiten(self._pinned_information()).inverse())
         names = self.family.parameters
         vague = tuple(name for j, name in enumerate(names) if self._is_vague(j, covariance))
         if vague and self.family.limits is None:
@@ -214,9 +242,10 @@ class _Search:
         span, shape = self.likelihood.spans[j], self.start.shapes[j]
         block = covariance[span, span] * self.mean_weight
         # The variances of all rows together, which cost no pass, are usually small enough.
-        total = np.trace(np.linalg.solve(np.asarray(self.start.whiteners[j].inverse()), block))
-        if total < MOST_ERROR**2 * self.mean_weight:
-            return False
+        if isinstance(inverse := self.start.whiteners[j].inverse(), np.ndarray):
+            total = np.trace(np.linalg.solve(inverse, block))
+            if total < MOST_ERROR**2 * self.mean_weight:
+                return False
         return self.likelihood.largest_error(self.blocks, shape, j, block) > MOST_ERROR
 
     def _limits(self, j: int, working: Floats) -> Floats:

@@ -36,7 +36,7 @@ def find_start(blocks: Blocks[Parts], family: Family) -> Start:
     total_weight, fractions, squares = blocks.reduce(lambda parts: _survey(parts[0], family))
     if not total_weight:
         raise no_rows_left()
-    mu = least_squares(blocks.map(lambda parts: _transformed(parts[0], family)))
+    mu = least_squares(blocks.map(lambda parts: _transformed(parts[0], family)), compact=True)
     size, spread = np.sqrt(squares / total_weight), np.sqrt(mu.rss / total_weight)
     rounding = max(4e-15 * size, 1e-10 * spread)
     if spread <= rounding and not family.discrete:
