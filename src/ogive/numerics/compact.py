@@ -25,10 +25,10 @@ class Compact:
     @staticmethod
     def bordered(spine: Floats, places: Integers, border: Floats) -> Compact:
         """The symmetric matrix with the rows `border` at `places`, and otherwise diagonal."""
-        picks, half, spine = selector(places, len(spine)), border.copy(), spine.copy()
-        half[:, places] /= 2
-        spine[places] = 0
-        return Compact(spine, np.vstack([picks, half]), np.vstack([half, picks]))
+        picks, spine = selector(places, len(spine)), spine.copy()
+        left = np.vstack([picks, border])
+        left[len(places) :, places] = spine[places] = 0  # the corner must count only once
+        return Compact(spine, left, np.vstack([border, picks]))
 
     def __len__(self) -> int:
         return len(self.spine)
@@ -57,7 +57,7 @@ class Compact:
             return self[:][key]
         every = np.arange(len(self))
         rows, columns = np.atleast_1d(every[first], every[second])
-        block = self.left[:, rows].T @ self.right[:, columns]
+        block = _times(self.left.take(rows, 1).T, self.right.take(columns, 1))
         place = np.full(len(self), -1)
         place[columns] = np.arange(len(columns))
         met = np.flatnonzero(place[rows] >= 0)
@@ -93,6 +93,15 @@ class Compact:
 
 
 type Square = Floats | Compact
+
+
+def _times(left: Floats, right: Floats) -> Floats:
+    """Quick also for a large `left` that only picks rows, as that of a border does."""
+    if left.size < 10**5 or np.count_nonzero(left) > len(left):
+        return left @ right
+    from scipy.sparse import csr_array
+
+    return csr_array(left) @ right
 
 
 def selector(places: Integers, size: int) -> Floats:
