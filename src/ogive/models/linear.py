@@ -14,6 +14,7 @@ from ogive.formula.model_data import ModelData
 from ogive.inference import influence, wald
 from ogive.inference.aliasing import aliases, check_estimable
 from ogive.inference.estimates import Estimates, Local
+from ogive.inference.influence import Influence
 from ogive.inference.sandwich import robust_covariance
 from ogive.models.base import Fit, remembered
 from ogive.models.coefficients import Coefficients
@@ -106,13 +107,13 @@ class LinearFit(Fit):
 
         return quantiles(self.training.rows.map(step), QUARTILES)
 
-    def measurer(self) -> Callable[[Rows], tuple[Local, influence.Influence]]:
+    def measurer(self) -> Callable[[Rows], tuple[Local, Influence]]:
         """Like `localiser`, with the influence of each row as well."""
         local, estimates = self.localiser(), self.estimates
         deviance, df_residual = self.deviance, self.df_residual
         hat = influence.leverage(self._shape(self.training), estimates.bread)
 
-        def measure(rows: Rows) -> tuple[Local, influence.Influence]:
+        def measure(rows: Rows) -> tuple[Local, Influence]:
             here = local(rows)
             return here, influence.influence(here, hat(here), estimates, deviance, df_residual)
 
@@ -121,7 +122,7 @@ class LinearFit(Fit):
     def _influence_columns(self) -> dict[str, Floats]:
         measure = self.measurer()
         values = self.training.per_row(lambda rows: np.array(measure(rows)[1]).T)
-        return dict(zip(influence.Influence._fields, values.T, strict=True))
+        return dict(zip(Influence._fields, values.T, strict=True))
 
     def influence(self) -> Table:
         """For each row: hat, sigma (without the row), cooksd, std_resid and student_resid.
