@@ -84,20 +84,17 @@ class Predictor:
         designs = self._designs
         needed = [*getattr(self.fit, "by", ()), *(n for it in designs for n in it.predictors)]
         optional: list[str] = []
-        if weights := self.options.get("weights"):
+        if weights := self.options.get("weights") or self._own_weights(names):
             optional += [weights] if weights in names else parse_expression(weights).names()
-        elif self.quantiles or self.options.get("interval") == "prediction":
-            optional += self._own_weights(names)
         if designs[0].response and len(designs[0].response.columns) > 1:  # the number of trials
             optional += designs[0].response_columns
         return list(dict.fromkeys([*needed, *(name for name in optional if name in names)]))
 
-    def _own_weights(self, names: Sequence[str]) -> list[str]:
-        """The columns of the fit's `weights=`, in which a glm finds trials and precisions."""
-        weights = weights_of(self.fit, pl.DataFrame(schema=dict.fromkeys(names, pl.Float64)))
-        if weights is None:
-            return []
-        return [weights] if weights in names else [*parse_expression(weights).names()]
+    def _own_weights(self, names: Sequence[str]) -> str | None:
+        """The fit's `weights=` where a spread is asked for: a glm finds its precisions in them."""
+        if not (self.quantiles or self.options.get("interval") == "prediction"):
+            return None
+        return weights_of(self.fit, pl.DataFrame(schema=dict.fromkeys(names, pl.Float64)))
 
     def _columns(self, values: pl.DataFrame) -> dict[str, Any]:
         result = self.fit.predict(values, **self.options)

@@ -85,6 +85,11 @@ class Matrix:
             spans.append(slice(spans[-1].stop, spans[-1].stop + cells.width))
         return spans
 
+    def is_of_cells(self, which: int) -> Mask:
+        """Whether each model column is one of those of `cells[which]`."""
+        span = self.spans()[which + 1]
+        return (self.places >= span.start) & (self.places < span.stop)
+
     def stored(self, coef: Floats) -> Floats:
         """From one entry a model column to one a stored column, along the first axis."""
         if self.order is None:
@@ -114,8 +119,7 @@ class Matrix:
         """Which of `cells` has most of the columns, if they are too many for a square array."""
         for which, cells in enumerate(self.cells):
             if cells.contrast is None and cells.size >= LARGE_FACTOR:
-                span = self.spans()[which + 1]
-                used = np.count_nonzero((self.places >= span.start) & (self.places < span.stop))
+                used = np.count_nonzero(self.is_of_cells(which))
                 if used >= max(2 * (self.spans()[-1].stop - cells.size), 1):
                     return which
         return None
@@ -167,9 +171,8 @@ class Matrix:
         cells, order = list(self.cells), self.places[columns]
         # A large factor that is left out would still swell the cross-products.
         for which, span in reversed(list(enumerate(self.spans()[1:]))):
-            is_later = order >= span.stop
-            if cells[which].size >= LARGE_FACTOR and (is_later | (order < span.start)).all():
-                order = order - is_later * cells.pop(which).width
+            if cells[which].size >= LARGE_FACTOR and not self.is_of_cells(which)[columns].any():
+                order = order - (order >= span.stop) * cells.pop(which).width
         return Matrix(self.dense, tuple(cells), order, bool(intercept), tuple(coarse))
 
     def to_array(self) -> Floats:

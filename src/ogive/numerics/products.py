@@ -45,7 +45,7 @@ class Products(NamedTuple):
                 if span != levels:
                     border[others.searchsorted(span.start) :][: len(values), across] = values
         order = shape.places
-        places = np.flatnonzero((order < levels.start) | (order >= levels.stop))
+        places = np.flatnonzero(~shape.is_of_cells(which))
         border = border[others.searchsorted(order[places])].take(order, axis=1)
         return Compact.bordered(spine[order], places, border)
 

@@ -153,9 +153,7 @@ class _Search:
         shape = self.likelihood.bases[0].apply(self.start.shapes[0])
         if (which := shape.large_factor()) is None or len(information) > 1.5 * shape.width:
             return information
-        span, is_level = shape.spans()[which + 1], np.zeros(len(information), bool)
-        is_level[: shape.width] = (shape.places >= span.start) & (shape.places < span.stop)
-        others = np.flatnonzero(~is_level)
+        others = np.delete(np.arange(len(information)), np.flatnonzero(shape.is_of_cells(which)))
         return Compact.bordered(information.diagonal(), others, information[others])
 
     def _pinned_information(self) -> Square:

@@ -107,7 +107,7 @@ def separated_levels(likelihood: Likelihood) -> Separation | None:
 def _by_level(shape: Matrix, which: int, moves: Floats, counts: Floats) -> Floats:
     """Coefficients that move each level of some cells by so much, as far as columns allow."""
     span = shape.spans()[which + 1]
-    columns = np.flatnonzero((shape.places >= span.start) & (shape.places < span.stop))
+    columns = np.flatnonzero(shape.is_of_cells(which))
     levels, coef = shape.places[columns] - span.start, np.zeros(shape.width)
     lacking = np.setdiff1d(np.flatnonzero(counts), levels, assume_unique=True)
     if shape.intercept and len(lacking) == 1:  # the baseline is the intercept less all others
